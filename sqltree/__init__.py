@@ -1,0 +1,1 @@
+"""Decision trees trained by SQL where the data already is, and compiled to CASE WHEN."""

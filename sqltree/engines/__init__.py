@@ -1,0 +1,1 @@
+"""Running SQL: one small module for each engine, and the sources that DuckDB reads."""

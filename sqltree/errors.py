@@ -1,0 +1,62 @@
+"""The exceptions and the warning that sqltree raises on purpose."""
+
+import difflib
+import inspect
+import warnings
+from collections.abc import Iterable
+from pathlib import Path
+
+
+class SqltreeError(Exception):
+    """The base of every error that sqltree raises on purpose."""
+
+
+class ParameterError(SqltreeError, ValueError):
+    """An argument is out of range, or does not go with another."""
+
+
+class DataError(SqltreeError, ValueError):
+    """A source cannot be read, or holds something that cannot be used."""
+
+
+class ColumnError(DataError):
+    """A column is absent, or has the wrong type."""
+
+
+class LimitError(SqltreeError, ValueError):
+    """A table or a tree is past a limit of sqltree or of a dialect."""
+
+
+class ModelFileError(SqltreeError, ValueError):
+    """A model file is absent, damaged or from a newer release."""
+
+
+class OutputError(SqltreeError):
+    """A file, table or view exists already, or cannot be written."""
+
+
+class EngineError(SqltreeError):
+    """The database refused a connection or a statement."""
+
+
+class SqltreeWarning(UserWarning):
+    """Rows or columns were left out, or the result looks too good."""
+
+
+def warn(message: str) -> None:
+    """Warn, pointing at the caller's own line rather than at sqltree's."""
+    package = str(Path(__file__).parent)
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_code.co_filename.startswith(package):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, SqltreeWarning, stacklevel=level)
+
+
+def suggest(name: object, choices: Iterable[str]) -> str:
+    """The sentence that ends an error about an unknown name: the nearest one, or the first few."""
+    names = list(choices)
+    by_lower_case = {choice.lower(): choice for choice in reversed(names)}
+    nearest = difflib.get_close_matches(str(name).lower(), by_lower_case, n=1)
+    if nearest:
+        return f"Did you mean {by_lower_case[nearest[0]]!r}?"
+    return f"Choose from {', '.join(map(repr, names[:15]))}{', ...' if len(names) > 15 else '.'}"

@@ -1,0 +1,1 @@
+"""From a model to SQL, dbt files, text and pictures."""

@@ -1,0 +1,44 @@
+"""Writing a file so that a failure leaves the old one whole."""
+
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from sqltree.errors import OutputError
+
+PathLike = str | os.PathLike[str]
+
+
+def check_writable(path: PathLike, *, replace: bool) -> Path:
+    """Refuse a path that cannot take a new file, before any work is spent on its content."""
+    target = Path(path).expanduser()
+    if target.is_dir():
+        raise OutputError(f"{str(path)!r} is a folder. Give the name of a file.")
+    if target.exists() and not replace:
+        raise OutputError(f"{str(path)!r} exists. Choose another name, or pass replace=True (--replace).")
+    if not target.parent.is_dir():
+        raise OutputError(f"The folder {str(target.parent)!r} does not exist. Create it first.")
+    return target
+
+
+@contextmanager
+def writing(path: PathLike, *, replace: bool) -> Iterator[Path]:
+    """Give a draft to write to, which takes the place of `path` only when the block succeeds."""
+    target = check_writable(path, replace=replace).resolve()
+    if target.exists() and not target.is_file():
+        raise OutputError(f"{str(path)!r} is not a regular file. Give the name of a file.")
+    draft = target.with_name(f".{uuid.uuid4().hex[:8]}.{target.name}")
+    try:
+        yield draft
+        draft.replace(target)
+    except OSError as error:
+        raise OutputError(f"Cannot write {str(path)!r}: {error.strerror}. Choose another place.") from error
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_text(path: PathLike, text: str, *, replace: bool) -> None:
+    with writing(path, replace=replace) as draft:
+        draft.write_text(text, encoding="utf-8", newline="")

@@ -1,0 +1,32 @@
+"""Columns and their values, in terms that no engine owns."""
+
+from dataclasses import dataclass
+from datetime import date, datetime
+from decimal import Decimal
+from typing import Literal
+
+Kind = Literal["integer", "float", "decimal", "date", "timestamp", "timestamptz", "text", "boolean"]
+
+# One Python type for each kind. A timestamptz value is an aware datetime in UTC.
+Value = int | float | Decimal | date | datetime | str | bool
+
+NUMBER_KINDS: tuple[Kind, ...] = ("integer", "float", "decimal")
+CATEGORY_KINDS: tuple[Kind, ...] = ("text", "boolean")
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column of a source. `kind` is None for a type that a tree cannot use, such as a list."""
+
+    name: str
+    kind: Kind | None
+    engine_type: str
+
+
+@dataclass(frozen=True)
+class Feature:
+    """A column that a model reads or predicts."""
+
+    name: str
+    kind: Kind
+    categorical: bool

@@ -1,0 +1,185 @@
+"""A fitted tree: flat nodes linked by index, with no connection inside."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Literal
+
+from sqltree.model.columns import Feature, Value
+
+# Probabilities are compared at this many steps, so that rounding never breaks a tie.
+PROBABILITY_STEPS = 10**9
+
+
+@dataclass(frozen=True)
+class Threshold:
+    """Branch 0 takes the values up to `value`, and branch 1 the rest; `reverse` swaps them."""
+
+    feature: int
+    value: Value
+    inclusive: bool = True
+    reverse: bool = False  # only a surrogate is ever reversed
+
+
+@dataclass(frozen=True)
+class Groups:
+    """Branch i takes the levels in `groups[i]`, which may be empty. Any other level counts as missing."""
+
+    feature: int
+    groups: tuple[tuple[Value, ...], ...]
+
+
+@dataclass(frozen=True)
+class IsMissing:
+    """Branch 0 takes every known value. The split's `missing` is 1, so branch 1 takes the rest."""
+
+    feature: int
+
+
+Test = Threshold | Groups | IsMissing
+
+
+@dataclass(frozen=True)
+class Split:
+    """Where a row goes: by `test`, else by the first surrogate with an answer, else by `missing`.
+
+    `missing` is a branch; or "spread", down every branch in proportion to the children's weights;
+    or "stop", where the node answers for itself.
+    """
+
+    test: Test
+    missing: int | Literal["spread", "stop"]
+    surrogates: tuple[Test, ...] = ()
+
+
+@dataclass(frozen=True)
+class Node:
+    """`value` is the weight of each class, or the mean alone. `rows` is fractional below a spread."""
+
+    rows: float
+    weight: float
+    value: tuple[float, ...]
+    impurity: float
+    split: Split | None = None
+    children: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class Tree:
+    """Nodes in preorder. A node's position is its id in `apply` and in the exported SQL."""
+
+    nodes: tuple[Node, ...]
+
+    @classmethod
+    def from_nodes(cls, nodes: Sequence[Node], root: int = 0) -> "Tree":
+        """The tree that can be reached from `root`, numbered afresh."""
+        order = list(preorder(nodes, root))
+        position = {old: new for new, old in enumerate(order)}
+        return cls(
+            tuple(
+                replace(nodes[i], children=tuple(map(position.__getitem__, nodes[i].children))) for i in order
+            )
+        )
+
+    @cached_property
+    def leaves(self) -> tuple[int, ...]:
+        return tuple(i for i, node in enumerate(self.nodes) if not node.children)
+
+    @cached_property
+    def parents(self) -> Mapping[int, int]:
+        return {child: i for i, node in enumerate(self.nodes) for child in node.children}
+
+    @cached_property
+    def depths(self) -> tuple[int, ...]:
+        depths = [0]
+        for i in range(1, len(self.nodes)):
+            depths.append(depths[self.parents[i]] + 1)
+        return tuple(depths)
+
+    @cached_property
+    def probabilities(self) -> tuple[tuple[float, ...], ...]:
+        """Each node's class shares. A branch that no training row took answers as its parent."""
+        shares: list[tuple[float, ...]] = []
+        for i, node in enumerate(self.nodes):
+            total = sum(node.value)
+            shares.append(tuple(part / total for part in node.value) if total else shares[self.parents[i]])
+        return tuple(shares)
+
+    @cached_property
+    def labels(self) -> tuple[int, ...]:
+        """The position of each node's most probable class."""
+        return tuple(map(most_probable, self.probabilities))
+
+    def heaviest_branch(self, index: int) -> int:
+        """The branch that stands for a spread row's leaf id: the heaviest, and the first of equals."""
+        weights = [self.nodes[child].weight for child in self.nodes[index].children]
+        return weights.index(max(weights))
+
+    def cut(self, new_leaves: set[int]) -> "Tree":
+        """This tree with the given nodes turned into leaves."""
+        return Tree.from_nodes(
+            [as_leaf(node) if i in new_leaves else node for i, node in enumerate(self.nodes)]
+        )
+
+
+@dataclass(frozen=True)
+class PruningStep:
+    """A row of the complexity table. All but `leaves` are relative to the root's error, as in rpart."""
+
+    complexity: float
+    leaves: int
+    error: float
+    cv_error: float | None = None
+    cv_std: float | None = None
+
+
+@dataclass(frozen=True)
+class Model:
+    """All that a fit learns. `classes` is sorted, and empty for regression."""
+
+    algorithm: str
+    features: tuple[Feature, ...]
+    target: Feature
+    classes: tuple[Value, ...]
+    trees: tuple[Tree, ...]
+    parameters: Mapping[str, Any] = field(default_factory=dict)
+    pruning: tuple[PruningStep, ...] = ()
+
+    @property
+    def tree(self) -> Tree:
+        return self.trees[0]
+
+    @property
+    def task(self) -> Literal["classification", "regression"]:
+        return "classification" if self.classes else "regression"
+
+    def prediction(self, index: int) -> Value:
+        """What a row that ends at this node is given."""
+        return self.classes[self.tree.labels[index]] if self.classes else self.tree.nodes[index].value[0]
+
+    def importances(self) -> list[float]:
+        """Each feature's share of the impurity that the splits remove."""
+        nodes, removed = self.tree.nodes, [0.0] * len(self.features)
+        for node in nodes:
+            if node.split:
+                left_over = sum(nodes[child].weight * nodes[child].impurity for child in node.children)
+                removed[node.split.test.feature] += max(node.weight * node.impurity - left_over, 0.0)
+        total = sum(removed)
+        return [part / total if total else 0.0 for part in removed]
+
+
+def preorder(nodes: Sequence[Node], root: int = 0) -> Iterator[int]:
+    stack = [root]
+    while stack:
+        index = stack.pop()
+        yield index
+        stack.extend(reversed(nodes[index].children))
+
+
+def as_leaf(node: Node) -> Node:
+    return replace(node, split=None, children=())
+
+
+def most_probable(probabilities: Sequence[float]) -> int:
+    steps = [round(share * PROBABILITY_STEPS) for share in probabilities]
+    return steps.index(max(steps))

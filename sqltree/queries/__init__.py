@@ -1,0 +1,1 @@
+"""Pure functions from plans to sqlglot trees. Nothing here runs a query."""

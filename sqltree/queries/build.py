@@ -1,0 +1,156 @@
+"""Small builders for sqlglot trees.
+
+They never copy their parts, so one node may stand in many places; rendering makes the one copy.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
+from typing import Any, cast
+
+import sqlglot
+from sqlglot import exp
+
+Expr = exp.Expr
+Part = Expr | int | float | Sequence[Expr]
+
+
+def sql(template: str, /, **parts: Part) -> Expr:
+    """Parse a fixed shape once, and put a part in place of each `:name`.
+
+    A list is spliced into the list that its placeholder stands in, and an operation gets parentheses.
+    """
+    return cast(Expr, _fill(_parse(template), parts))
+
+
+def query(template: str, /, **parts: Part) -> exp.Query:
+    return cast(exp.Query, sql(template, **parts))
+
+
+def column(name: str, table: str | None = None) -> exp.Column:
+    """A column that sqltree named itself."""
+    return exp.Column(this=exp.Identifier(this=name), table=exp.Identifier(this=table) if table else None)
+
+
+def user_column(name: str, table: str | None = None) -> exp.Column:
+    """A column that a user named, and that may therefore hold any character."""
+    return exp.Column(
+        this=exp.Identifier(this=name, quoted=True), table=exp.Identifier(this=table) if table else None
+    )
+
+
+def named(value: Expr, name: str) -> Expr:
+    return exp.Alias(this=value, alias=exp.Identifier(this=name))
+
+
+def table(name: str) -> exp.Table:
+    return exp.Table(this=exp.Identifier(this=name))
+
+
+def integer(value: int) -> Expr:
+    digits = exp.Literal(this=str(abs(value)), is_string=False)
+    return exp.Neg(this=digits) if value < 0 else digits
+
+
+def double(value: float) -> Expr:
+    """A finite double for a training query. It goes through text, which every engine reads exactly."""
+    return exp.Cast(this=exp.Literal.string(f"{value:.17g}"), to=exp.DataType(this=exp.DataType.Type.DOUBLE))
+
+
+def total(terms: Iterable[Expr]) -> Expr:
+    return _fold(list(terms), lambda a, b: exp.Add(this=a, expression=_grouped(b)))
+
+
+def all_of(conditions: Iterable[Expr]) -> Expr:
+    terms = [exp.Paren(this=term) if isinstance(term, exp.Or) else term for term in conditions]
+    return _fold(terms or [sql("1 = 1")], lambda a, b: exp.And(this=a, expression=b))
+
+
+def any_of(conditions: Iterable[Expr]) -> Expr:
+    return _fold(list(conditions) or [sql("1 = 0")], lambda a, b: exp.Or(this=a, expression=b))
+
+
+def case(whens: Iterable[tuple[Expr, Expr]], default: Expr | None = None, of: Expr | None = None) -> Expr:
+    ifs = [exp.If(this=condition, true=result) for condition, result in whens]
+    return exp.Case(this=of, ifs=ifs, default=default) if ifs else default or exp.Null()
+
+
+def union_all(queries: Iterable[exp.Query]) -> exp.Query:
+    parts: list[Expr] = list(queries)
+    # SQLite takes 500 terms in one compound query, and every parser has a limit on depth.
+    while len(parts) > 100:
+        chunks = [parts[start : start + 100] for start in range(0, len(parts), 100)]
+        parts = [sql("SELECT * FROM :chunk AS chunk", chunk=_union(chunk)) for chunk in chunks]
+    return cast(exp.Query, _union(parts))
+
+
+def with_steps(result: exp.Query, *, materialized: Sequence[str] = (), **steps: exp.Query) -> exp.Query:
+    """`WITH name AS (step), ... result`, in the order given."""
+    ctes = [
+        exp.CTE(
+            this=step,
+            alias=exp.TableAlias(this=exp.Identifier(this=name)),
+            materialized=True if name in materialized else None,
+        )
+        for name, step in steps.items()
+    ]
+    own = result.args.get("with_")
+    return type(result)(
+        **{**result.args, "with_": exp.With(expressions=ctes + (own.expressions if own else []))}
+    )
+
+
+def _union(parts: Sequence[Expr]) -> Expr:
+    result = parts[0]
+    for part in parts[1:]:
+        result = exp.Union(this=result, expression=part, distinct=False)
+    return result
+
+
+def _fold(terms: list[Expr], join: Callable[[Expr, Expr], Expr]) -> Expr:
+    """Join terms from the left, in bracketed runs when they are many, so that no tree grows deep."""
+    if len(terms) > 32:
+        return _fold([exp.Paren(this=_fold(terms[i : i + 32], join)) for i in range(0, len(terms), 32)], join)
+    result = terms[0]
+    for term in terms[1:]:
+        result = join(result, term)
+    return result
+
+
+def _grouped(node: Expr) -> Expr:
+    is_operation = isinstance(node, exp.Binary | exp.Not | exp.Neg | exp.In | exp.Between)
+    return exp.Paren(this=node) if is_operation else node
+
+
+@cache
+def _parse(template: str) -> Expr:
+    return sqlglot.parse_one(template)
+
+
+def _fill(node: Any, parts: dict[str, Part]) -> Any:
+    if isinstance(node, list):
+        filled = [_fill(item, parts) for item in node]
+        return [leaf for item in filled for leaf in (item if isinstance(item, list) else [item])]
+    if not isinstance(node, exp.Expr):
+        return node
+    if isinstance(node, exp.Placeholder):
+        return _part(parts[node.name], node.parent)
+    if isinstance(node, exp.Table) and isinstance(node.this, exp.Placeholder):
+        relation, alias = cast(Expr, parts[node.this.name]), _fill(node.args.get("alias"), parts)
+        if isinstance(relation, exp.Table):
+            return exp.Table(**{**relation.args, "alias": alias})
+        return exp.Subquery(
+            this=relation.this if isinstance(relation, exp.Subquery) else relation, alias=alias
+        )
+    return type(node)(**{key: _fill(value, parts) for key, value in node.args.items()})
+
+
+def _part(part: Part, parent: Expr | None) -> Expr | list[Expr]:
+    if isinstance(part, int | float):
+        part = integer(part) if isinstance(part, int) else double(part)
+    if not isinstance(part, exp.Expr):
+        return list(part)
+    if isinstance(parent, exp.Connector):
+        return exp.Paren(this=part) if isinstance(part, exp.Connector) else part
+    return (
+        _grouped(part) if isinstance(parent, exp.Binary | exp.Not | exp.Neg | exp.In | exp.Between) else part
+    )

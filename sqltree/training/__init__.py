@@ -1,0 +1,1 @@
+"""From a table to a model: profile, bin, grow level by level, prune."""
