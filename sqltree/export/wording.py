@@ -1,0 +1,128 @@
+"""Names, values, branches and figures, in words for people."""
+
+import math
+import re
+from collections.abc import Sequence
+from datetime import datetime
+from decimal import Decimal
+
+from sqltree.model import Groups, IsMissing, Kind, Model, Test, Threshold, Value
+
+# A list of levels is cut short once it is this many characters long.
+LEVELS_ROOM = 32
+
+# Text that could be taken for part of the sentence around it, for other text, or for no value at all.
+_NEEDS_QUOTES = re.compile(r'^$|^ | $|  |[",{}\\]| (and|or) |^(null|missing|none|nan)$', re.IGNORECASE)
+
+
+def describe_name(text: str) -> str:
+    """A column's name or a level on one printable line. Two texts never get the same words."""
+    if text.isprintable() and not _NEEDS_QUOTES.search(text):
+        return text
+    escaped = (f"\\{c}" if c in '"\\' else c if c.isprintable() else ascii(c)[1:-1] for c in text)
+    return f'"{"".join(escaped)}"'
+
+
+def describe_value(value: Value, kind: Kind) -> str:
+    """A level, class or threshold, in the fewest characters that are still exact."""
+    match value:
+        case str():
+            return describe_name(value)
+        case bool():
+            return str(value).lower()
+        case float():
+            return repr(value).removesuffix(".0")
+        case Decimal():
+            digits = f"{value:f}"
+            return digits.rstrip("0").rstrip(".") if "." in digits else digits
+        case datetime():
+            moment = value.replace(tzinfo=None).isoformat(" ")
+            return f"{moment} UTC" if kind == "timestamptz" else moment
+    return str(value)
+
+
+def describe_levels(levels: Sequence[Value], kind: Kind, room: float = LEVELS_ROOM) -> str:
+    """`{a, b, +7 more}`: as many levels as fit in `room` characters, and at least one."""
+    shown: list[str] = []
+    for level in levels:
+        words = describe_value(level, kind)
+        room -= len(words) + len(", ")
+        last_is_short = len(shown) == len(levels) - 1 and len(words) <= len("+1 more")
+        if shown and room < 0 and not last_is_short:
+            shown.append(f"+{len(levels) - len(shown):,} more")
+            break
+        shown.append(words)
+    return f"{{{', '.join(shown)}}}"
+
+
+def describe_branch(model: Model, node_index: int, branch: int, *, room: float = LEVELS_ROOM) -> str:
+    """What holds for the rows that take a branch, such as `age <= 30 or missing`."""
+    split = model.tree.nodes[node_index].split
+    assert split
+    answer = describe_answer(model, split.test, branch, or_missing=split.missing == branch, room=room)
+    return f"{describe_feature(model, split.test)} {answer}"
+
+
+def describe_feature(model: Model, test: Test) -> str:
+    return describe_name(model.features[test.feature].name)
+
+
+def describe_answer(
+    model: Model, test: Test, branch: int, *, or_missing: bool = False, room: float = LEVELS_ROOM
+) -> str:
+    """A branch without its column's name, such as `<= 30` or `in {a, b}`."""
+    kind = model.features[test.feature].kind
+    match test:
+        case IsMissing():
+            return "is missing" if branch else "is not missing"
+        case Threshold():
+            signs = ("<=", ">") if test.inclusive else ("<", ">=")
+            words = f"{signs[branch ^ test.reverse]} {describe_value(test.value, kind)}"
+        case Groups():
+            levels = test.groups[branch]
+            if not levels:
+                return "is missing" if or_missing else f"in {describe_levels(levels, kind)}"
+            single = len(levels) == 1
+            words = (
+                f"= {describe_value(levels[0], kind)}"
+                if single
+                else f"in {describe_levels(levels, kind, room)}"
+            )
+    return f"{words} or missing" if or_missing else words
+
+
+def describe_prediction(model: Model, node_index: int) -> str:
+    """A node's class, or its mean with enough digits to tell it from the other nodes' means."""
+    if model.classes:
+        return describe_value(model.prediction(node_index), model.target.kind)
+    nodes = model.tree.nodes
+    return describe_amount(nodes[node_index].value[0], spread=math.sqrt(max(nodes[0].impurity, 0)))
+
+
+def describe_amount(amount: float, spread: float = 0.0) -> str:
+    """Four significant digits, and more where amounts differ by a `spread` far below their size."""
+    if amount == 0 or not math.isfinite(amount):
+        return f"{amount + 0.0:g}"
+    magnitude = math.floor(math.log10(abs(amount)))
+    digits = min(max(4, magnitude - math.floor(math.log10(spread)) + 3), 15) if spread else 4
+    return f"{amount:,.{max(digits, magnitude + 1) if magnitude < 15 else digits}g}"
+
+
+def describe_share(share: float) -> str:
+    """A percentage that reads 0% or 100% only when it is."""
+    share = round(share, 12)
+    if 0 < share < 0.001:
+        return "<0.1%"
+    if 0.999 < share < 1:
+        return ">99.9%"
+    return f"{share:.1%}" if 0 < share < 0.0095 or 0.9905 < share < 1 else f"{share:.0%}"
+
+
+def describe_rows(rows: float) -> str:
+    """A count of rows, which is fractional where rows were spread over several branches."""
+    return f"{rows:.1g}" if 0 < rows < 0.1 else f"{rows:,.1f}".removesuffix(".0")
+
+
+def counted(count: float, one: str, many: str) -> str:
+    number = describe_rows(count)
+    return f"{number} {one if number == '1' else many}"
