@@ -1,0 +1,53 @@
+"""Saving a model to a file, and loading it again."""
+
+import re
+from pathlib import Path
+
+from sqltree.algorithms import configure
+from sqltree.errors import LimitError, ModelFileError, ParameterError
+from sqltree.files import PathLike, check_writable, writing
+from sqltree.limits import MAX_MODEL_FILE_BYTES
+from sqltree.model import Model
+from sqltree.model.file import dumps, loads
+
+_OPENING = re.compile(rb'\{\s*"format"\s*:\s*"sqltree"')
+_SIZE_LIMIT = f"the limit of {MAX_MODEL_FILE_BYTES // 2**20} MiB for a model file"
+
+
+def save(model: Model, path: PathLike, replace: bool = False) -> None:
+    """Write the model. It may take the place of an earlier model, but of another file only with `replace`."""
+    replace = replace or _holds_model(Path(path).expanduser())
+    check_writable(path, replace=replace)
+    content = dumps(model).encode()
+    if len(content) > MAX_MODEL_FILE_BYTES:
+        raise LimitError(f"The model is past {_SIZE_LIMIT}. Fit a smaller tree, with a lower max_depth.")
+    with writing(path, replace=replace) as draft:
+        draft.write_bytes(content)
+
+
+def load_model(path: PathLike) -> Model:
+    name, file = repr(str(path)), Path(path).expanduser()
+    try:
+        if file.stat().st_size > MAX_MODEL_FILE_BYTES:
+            raise ModelFileError(f"{name} is past {_SIZE_LIMIT}. Give a file that sqltree saved.")
+        content = file.read_bytes()
+    except OSError as error:
+        raise ModelFileError(
+            f"Cannot read the model {name}: {error.strerror}. Give the path of a file that sqltree saved."
+        ) from None
+    model = loads(content, name)
+    try:
+        configure(model.algorithm, model.task, model.parameters)
+    except ParameterError as error:
+        raise ModelFileError(f"{name} is damaged, or from a newer sqltree: {error}") from None
+    return model
+
+
+def _holds_model(file: Path) -> bool:
+    try:
+        if not file.is_file():
+            return False
+        with file.open("rb") as stream:
+            return bool(_OPENING.match(stream.read(100)))
+    except OSError:
+        return False

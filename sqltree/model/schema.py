@@ -1,0 +1,157 @@
+"""The shape of a model file, as pydantic checks it. Every fault is a ValueError that says where it is."""
+
+import math
+from collections.abc import Callable, Mapping
+from datetime import date, datetime
+from decimal import Decimal
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, PlainValidator, ValidationError
+
+from sqltree import limits
+from sqltree.model.columns import Feature, Kind, Value
+from sqltree.model.soundness import check_model
+from sqltree.model.tree import Groups, IsMissing, Model, Node, PruningStep, Split, Test, Threshold, Tree
+
+_READERS: Mapping[str, Callable[[str], Value]] = {
+    "timestamp": datetime.fromisoformat,
+    "date": date.fromisoformat,
+    "decimal": Decimal,
+    "float": {"inf": math.inf, "-inf": -math.inf}.__getitem__,
+}
+
+
+def _value(written: Any) -> Value:
+    if isinstance(written, str | int) or (isinstance(written, float) and math.isfinite(written)):
+        return written
+    try:
+        [(type_name, text)] = written.items()
+        value = _READERS[type_name](text)
+        if not isinstance(value, Decimal) or value.is_finite():
+            return value
+    except (AttributeError, LookupError, TypeError, ValueError, ArithmeticError):
+        pass
+    raise ValueError(f"{written!r:.60} is not a number, text, date or timestamp")
+
+
+StoredValue = Annotated[Any, PlainValidator(_value)]
+Count = Annotated[float, Field(ge=0)]
+FeaturePositions = Mapping[str, int]
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(strict=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+
+class FeatureRecord(Record):
+    name: str
+    kind: Kind
+    categorical: bool
+
+
+class ThresholdRecord(Record):
+    type: Literal["threshold"]
+    feature: str
+    value: StoredValue
+    inclusive: bool = True
+    reverse: bool = False
+
+
+class GroupsRecord(Record):
+    type: Literal["groups"]
+    feature: str
+    groups: list[Annotated[list[StoredValue], Field(max_length=limits.MAX_LEVELS, fail_fast=True)]]
+
+
+class IsMissingRecord(Record):
+    type: Literal["is_missing"]
+    feature: str
+
+
+TestRecord = Annotated[ThresholdRecord | GroupsRecord | IsMissingRecord, Field(discriminator="type")]
+
+
+class SplitRecord(Record):
+    test: TestRecord
+    missing: int | Literal["spread", "stop"]
+    surrogates: list[TestRecord] = Field(default_factory=list)
+
+
+class NodeRecord(Record):
+    rows: Count
+    weight: Count
+    value: list[float]
+    impurity: float
+    split: SplitRecord | None = None
+    children: list[int] = Field(default_factory=list)
+
+
+class TreeRecord(Record):
+    nodes: list[NodeRecord] = Field(min_length=1, max_length=limits.MAX_NODES, fail_fast=True)
+
+
+class PruningRecord(Record):
+    complexity: float
+    leaves: int = Field(ge=1)
+    error: float
+    cv_error: float | None
+    cv_std: float | None
+
+
+class PairsRecord(Record):
+    pairs: list[Annotated[tuple[StoredValue, float | int], Field(strict=False)]]
+
+
+class ModelRecord(Record):
+    format: Literal["sqltree"]
+    format_version: Literal[1]
+    algorithm: str
+    parameters: dict[str, StoredValue | list[StoredValue] | PairsRecord | None]
+    target: FeatureRecord
+    classes: list[StoredValue] = Field(max_length=limits.MAX_CLASSES)
+    features: list[FeatureRecord] = Field(max_length=limits.MAX_FEATURES)
+    pruning: list[PruningRecord] = Field(fail_fast=True)
+    trees: list[TreeRecord] = Field(min_length=1, fail_fast=True)
+
+
+def read_model(document: Mapping[str, Any]) -> Model:
+    try:
+        record = ModelRecord.model_validate(document)
+    except ValidationError as error:
+        first = error.errors(include_input=False)[0]
+        place = ".".join(map(str, first["loc"]))
+        raise ValueError(f"at {place:.100}, {first['msg'][0].lower()}{first['msg'][1:200]}") from None
+    positions = {feature.name: i for i, feature in enumerate(record.features)}
+    model = Model(
+        algorithm=record.algorithm,
+        features=tuple(Feature(**dict(feature)) for feature in record.features),
+        target=Feature(**dict(record.target)),
+        classes=tuple(record.classes),
+        trees=tuple(Tree(tuple(_node(node, positions) for node in tree.nodes)) for tree in record.trees),
+        parameters={
+            name: dict(value.pairs) if isinstance(value, PairsRecord) else value
+            for name, value in record.parameters.items()
+        },
+        pruning=tuple(PruningStep(**dict(step)) for step in record.pruning),
+    )
+    check_model(model)
+    return model
+
+
+def _node(node: NodeRecord, positions: FeaturePositions) -> Node:
+    split = None
+    if node.split:
+        surrogates = tuple(_test(test, positions) for test in node.split.surrogates)
+        split = Split(_test(node.split.test, positions), node.split.missing, surrogates)
+    return Node(node.rows, node.weight, tuple(node.value), node.impurity, split, tuple(node.children))
+
+
+def _test(test: TestRecord, positions: FeaturePositions) -> Test:
+    if test.feature not in positions:
+        raise ValueError(f"a split reads {test.feature!r:.60}, which is not among the features")
+    feature = positions[test.feature]
+    if isinstance(test, ThresholdRecord):
+        return Threshold(feature, test.value, test.inclusive, test.reverse)
+    if isinstance(test, GroupsRecord):
+        return Groups(feature, tuple(map(tuple, test.groups)))
+    return IsMissing(feature)

@@ -1,0 +1,102 @@
+"""What a fit guarantees of a model, checked for one that was read from a file."""
+
+import math
+from collections.abc import Iterable, Mapping
+from datetime import date, datetime
+from decimal import Decimal
+
+from sqltree.model.columns import CATEGORY_KINDS, Feature, Kind, Value
+from sqltree.model.tree import Groups, Model, Node, Split, Test, Threshold, Tree
+
+_NUMBERS = (int, float, Decimal)  # a threshold between two whole numbers need not be whole
+_TYPES: Mapping[Kind, tuple[type, ...]] = {
+    "integer": _NUMBERS,
+    "float": _NUMBERS,
+    "decimal": _NUMBERS,
+    "date": (date,),
+    "timestamp": (datetime,),
+    "timestamptz": (datetime,),
+    "text": (str,),
+    "boolean": (bool,),
+}
+
+
+def check_model(model: Model) -> None:
+    """Raise a ValueError that names the first fault."""
+    _require(_distinct(feature.name for feature in model.features), "two features have one name")
+    _require(_fit(model.classes, model.target), f"a class is not of the target's kind, {model.target.kind}")
+    _require(_distinct(model.classes), "a class is listed twice")
+    _require(bool(model.classes) or model.target.kind not in CATEGORY_KINDS, "it lists no classes")
+    for tree in model.trees:
+        _check_links(tree)
+        _require(not model.classes or sum(tree.nodes[0].value) > 0, "the root holds no class")
+        _require(tree.nodes[0].rows > 0 and tree.nodes[0].weight > 0, "the root holds no rows")
+        for index, node in enumerate(tree.nodes):
+            try:
+                _check_node(node, tree, model)
+            except ValueError as error:
+                raise ValueError(f"at node {index}, {error}") from None
+
+
+def _check_links(tree: Tree) -> None:
+    """A walk from the root must meet nodes 0, 1, 2... and no other, which also rules out a cycle."""
+    stack = [0]
+    for index, node in enumerate(tree.nodes):
+        _require(
+            bool(stack) and stack.pop() == index, f"the children do not lead to node {index} in preorder"
+        )
+        stack.extend(reversed(node.children))
+    _require(not stack, "a child is not among the nodes, or has two parents")
+
+
+def _check_node(node: Node, tree: Tree, model: Model) -> None:
+    expected = len(model.classes) or 1
+    _require(len(node.value) == expected, f"value has {len(node.value)} numbers instead of {expected}")
+    if model.classes:
+        _require(min(node.value) >= 0 and math.isfinite(sum(node.value)), "a class's weight is out of range")
+    if node.split is None:
+        _require(not node.children, "there are children but no split")
+        return
+    _check_split(node.split, len(node.children), model)
+    if node.split.missing == "spread":
+        _require(any(tree.nodes[child].weight for child in node.children), "the children hold no weight")
+
+
+def _check_split(split: Split, branches: int, model: Model) -> None:
+    _require(branches > 0, "there is a split but no children")
+    for test in (split.test, *split.surrogates):
+        _check_test(test, branches, model.features[test.feature])
+    if isinstance(split.missing, int):
+        _require(0 <= split.missing < branches, f"there is no branch {split.missing} for missing values")
+
+
+def _check_test(test: Test, branches: int, feature: Feature) -> None:
+    ways = len(test.groups) if isinstance(test, Groups) else 2
+    _require(ways == branches, f"a test with {ways} branches has {branches} children")
+    if isinstance(test, Threshold):
+        _require(
+            feature.kind not in CATEGORY_KINDS and _fit([test.value], feature),
+            f"the threshold does not suit the {feature.kind} column {feature.name!r}",
+        )
+    elif isinstance(test, Groups):
+        levels = [level for group in test.groups for level in group]
+        _require(_fit(levels, feature), f"a level does not suit the {feature.kind} column {feature.name!r}")
+        _require(_distinct(levels), f"a level of {feature.name!r} is listed twice")
+
+
+def _fit(values: Iterable[Value], feature: Feature) -> bool:
+    zoned = feature.kind == "timestamptz"
+    return all(
+        type(value) in _TYPES[feature.kind] and bool(getattr(value, "tzinfo", None)) == zoned
+        for value in values
+    )
+
+
+def _distinct(values: Iterable[Value]) -> bool:
+    listed = list(values)
+    return len(set(listed)) == len(listed)
+
+
+def _require(holds: bool, fault: str) -> None:
+    if not holds:
+        raise ValueError(fault)
