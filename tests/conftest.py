@@ -3,6 +3,8 @@ import os
 import pytest
 from hypothesis import settings
 
+from tests.support.servers import postgres_url, spark  # noqa: F401 (fixtures)
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=25)
 settings.load_profile("seeded")
 

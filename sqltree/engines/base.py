@@ -1,20 +1,33 @@
 """What sqltree asks of a database."""
 
 import logging
-import uuid
+import threading
+import weakref
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from datetime import UTC, date, datetime
+from decimal import Decimal
+from typing import Any, Literal
 
-from sqlglot import ErrorLevel, exp
+from sqlglot import exp
 
 from sqltree.dialects import Dialect
+from sqltree.engines import syntax
+from sqltree.engines.interrupts import stopping_on_ctrl_c
+from sqltree.engines.syntax import Relation
+from sqltree.errors import EngineError
 from sqltree.model import Column, Kind, Value
 
 log = logging.getLogger("sqltree.sql")
 
 Row = tuple[Any, ...]
+Constants = Mapping[str, Sequence[int] | Sequence[float]]
+Creatable = Literal["TABLE", "VIEW"]
+
+BATCH_ROWS = 50_000
+
+_turns: "weakref.WeakValueDictionary[int, threading.RLock]" = weakref.WeakValueDictionary()
 
 
 class Engine(ABC):
@@ -22,41 +35,104 @@ class Engine(ABC):
 
     dialect: Dialect
 
+    # True where a table is written a column at a time, so that it pays to pack narrow columns into one.
+    columnar = False
+
+    def __init__(self, connection: Any, *, owned: bool = False) -> None:
+        """An `owned` connection is sqltree's to close; any other is left as it was found."""
+        self.connection = connection
+        self.owned = owned
+        # Jobs that share a connection share its transaction and its settings, so they take turns.
+        self._turn = _turns.setdefault(id(connection), threading.RLock())
+
     @abstractmethod
     def _run(self, statement: str) -> list[Row]:
         """Run one statement and give its rows. The driver's errors become `EngineError`s here."""
 
     @abstractmethod
-    def columns(self, source: exp.Query | exp.Table) -> list[Column]:
+    def columns(self, source: Relation) -> list[Column]:
         """The names and kinds of a source's columns."""
 
+    @abstractmethod
+    def table_names(self) -> list[str]:
+        """The user's tables and views, to suggest in place of a misspelt one."""
+
+    @abstractmethod
+    def create(self, what: Creatable, name: exp.Table, query: exp.Query, *, replace: bool) -> None:
+        """Make a lasting table or view. If that fails, the one it was to replace stays whole."""
+
+    def close(self) -> None:
+        if self.owned:
+            self.connection.close()
+
     def run(self, statement: str) -> list[Row]:
-        log.debug("%s", statement)
-        return self._run(statement)
+        with self._sending(statement):
+            return self._run(statement)
 
     def render(self, statement: exp.Expr) -> str:
-        pretty = log.isEnabledFor(logging.DEBUG)
-        return statement.sql(self.dialect.name, pretty=pretty, unsupported_level=ErrorLevel.RAISE)
+        return syntax.render(statement, self.dialect.name, pretty=log.isEnabledFor(logging.DEBUG))
 
     def fetch(self, query: exp.Query) -> list[Row]:
         return self.run(self.render(query))
 
+    def batches(self, query: exp.Query) -> Iterator[list[Row]]:
+        """The rows of a result that may not fit in memory."""
+        yield self.fetch(query)
+
+    def table(self, name: str) -> exp.Table:
+        """The table that `schema.table` means here, quoted."""
+        parts = [part if quoted else self._unquoted(part) for part, quoted in syntax.name_parts(name)]
+        return exp.table_(*[exp.to_identifier(part, quoted=True) for part in reversed(parts)])
+
+    def exists(self, table: exp.Table) -> bool:
+        try:
+            self.fetch(syntax.select(table).limit(0))
+        except EngineError:
+            return False
+        return True
+
     def value(self, fetched: Any, kind: Kind) -> Value:
         """What the driver gave for a column of this kind, as the model's type for the kind."""
-        return fetched  # type: ignore[no-any-return]
+        return fetched if fetched is None else _CONVERSIONS[kind](fetched)  # type: ignore[return-value]
 
-    def constants(self, columns: Mapping[str, Sequence[int] | Sequence[float]]) -> exp.Query:
+    def constants(self, columns: Constants) -> exp.Query:
         """A query that gives these equally long, non-empty columns of BIGINTs and finite DOUBLEs."""
-        raise NotImplementedError
+        # One text a column: parsers take many times as long over the same numbers in VALUES.
+        return exp.Select(
+            expressions=[
+                exp.alias_(self._unnested(values), name, copy=False) for name, values in columns.items()
+            ]
+        )
 
     @contextmanager
     def workspace(self) -> Iterator["Workspace"]:
         """Scratch space and settings for one job. All is dropped and restored however the job ends."""
-        space = Workspace(self)
-        try:
+        with self._turn, self._workspace() as space, stopping_on_ctrl_c():
             yield space
-        finally:
-            space.clear()
+
+    @contextmanager
+    def _workspace(self) -> Iterator["Workspace"]:
+        space = Workspace(self)
+        with finishing(space.clear):
+            yield space
+
+    @contextmanager
+    def _sending(self, statement: str) -> Iterator[None]:
+        with self._turn:
+            log.debug("%s", statement)
+            yield
+
+    def _unquoted(self, name: str) -> str:
+        """What a name means when it is written without quotes."""
+        return name
+
+    def _unnested(self, values: Sequence[float]) -> exp.Expr:
+        array = exp.DataType.build(f"ARRAY<{number_type(values)}>")
+        numbers = exp.Cast(this=exp.Literal.string(self._array_text(values)), to=array)
+        return exp.Anonymous(this="UNNEST", expressions=[numbers])
+
+    def _array_text(self, values: Sequence[float]) -> str:
+        return f"[{','.join(map(str, values))}]"
 
 
 class Workspace:
@@ -67,7 +143,7 @@ class Workspace:
 
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
-        self._prefix = f"sqltree_{uuid.uuid4().hex[:12]}"
+        self._prefix = syntax.scratch_name()
         self._made = 0
         self._live: dict[str, None] = {}
 
@@ -77,14 +153,87 @@ class Workspace:
     def store(self, query: exp.Query, purpose: str) -> exp.Table:
         self._made += 1
         name = f"{self._prefix}_{purpose}_{self._made}"
-        self._live[name] = None
-        self.engine.run(f"CREATE TEMPORARY TABLE {name} AS {self.engine.render(query)}")
+        self._live[name] = None  # first, since Ctrl-C can come between the making and the noting
+        self._create(name, query)
         return exp.table_(name)
 
     def drop(self, table: exp.Table) -> None:
-        self.engine.run(f"DROP TABLE IF EXISTS {table.name}")
-        del self._live[table.name]
+        self._drop(table.name)
+        self._live.pop(table.name, None)
 
     def clear(self) -> None:
         for name in list(self._live):
             self.drop(exp.table_(name))
+
+    def _create(self, name: str, query: exp.Query) -> None:
+        self.engine.run(f"CREATE TEMPORARY TABLE {name} AS {self.engine.render(query)}")
+
+    def _drop(self, name: str) -> None:
+        self.engine.run(f"DROP TABLE IF EXISTS {name}")
+
+
+class ReadOnlyWorkspace(Workspace):
+    """Where no table can be made: each query starts with the stored ones that it needs, as CTEs."""
+
+    keeps_tables = False
+
+    def __init__(self, engine: Engine) -> None:
+        super().__init__(engine)
+        self._steps: dict[str, exp.CTE] = {}
+        self._needs: dict[str, set[str]] = {}
+
+    def fetch(self, query: exp.Query) -> list[Row]:
+        needed = self._needed_by(query)
+        steps = [step for name, step in self._steps.items() if name in needed]
+        if steps:
+            query = query.copy()
+            query.set("with_", exp.With(expressions=[*steps, *query.ctes]))
+        return self.engine.fetch(query)
+
+    def _create(self, name: str, query: exp.Query) -> None:
+        self._needs[name] = {name} | self._needed_by(query)
+        alias = exp.TableAlias(this=exp.to_identifier(name))
+        self._steps[name] = exp.CTE(this=query, alias=alias, materialized=True)
+
+    def _drop(self, name: str) -> None:
+        """The definition stays, because later steps may rest on it."""
+
+    def _needed_by(self, query: exp.Query) -> set[str]:
+        return {name for table in query.find_all(exp.Table) for name in self._needs.get(table.name, ())}
+
+
+@contextmanager
+def finishing(clean_up: Callable[[], object]) -> Iterator[None]:
+    """Clean up after a block. If the block broke the connection, its own error is the one to report."""
+    try:
+        yield
+    except BaseException:
+        with suppress(EngineError):
+            clean_up()
+        raise
+    clean_up()
+
+
+def number_type(values: Sequence[float]) -> str:
+    return "DOUBLE" if any(isinstance(value, float) for value in values) else "BIGINT"
+
+
+def _moment(fetched: date | str) -> datetime:
+    return fetched if isinstance(fetched, datetime) else datetime.fromisoformat(str(fetched))
+
+
+def _instant(fetched: date | str) -> datetime:
+    moment = _moment(fetched)
+    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+_CONVERSIONS: dict[Kind, Callable[[Any], Value]] = {
+    "integer": int,
+    "float": float,
+    "decimal": lambda fetched: Decimal(str(fetched)),
+    "date": lambda fetched: _moment(fetched).date(),
+    "timestamp": _moment,
+    "timestamptz": _instant,
+    "text": str,
+    "boolean": bool,
+}

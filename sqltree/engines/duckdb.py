@@ -1,42 +1,275 @@
-"""DuckDB."""
+"""DuckDB: a private one for files and frames, a database file, or the user's connection or relation."""
 
-from collections.abc import Mapping, Sequence
+import weakref
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
+from pathlib import Path
+from typing import Any, Self
 
 import duckdb
+import pandas as pd
 from sqlglot import exp
 
 from sqltree.dialects import dialect_named
-from sqltree.engines.base import Engine, Row
+from sqltree.engines import syntax
+from sqltree.engines.base import Creatable, Engine, Row, Workspace, finishing
+from sqltree.engines.interrupts import stopping_on_ctrl_c
+from sqltree.engines.memory import MemoryDatabase
+from sqltree.engines.syntax import Relation
+from sqltree.errors import EngineError, OutputError, ParameterError
 from sqltree.model import Column, Kind
 
-KINDS: dict[str, Kind] = {
-    "TINYINT": "integer", "SMALLINT": "integer", "INTEGER": "integer", "BIGINT": "integer",
-    "FLOAT": "float", "DOUBLE": "float", "DECIMAL": "decimal", "DATE": "date", "TIMESTAMP": "timestamp",
-    "VARCHAR": "text", "ENUM": "text", "BOOLEAN": "boolean",
-}  # fmt: skip
+_TYPES: dict[Kind, str] = {
+    "integer": "tinyint smallint integer bigint hugeint utinyint usmallint uinteger ubigint uhugeint",
+    "float": "float double",
+    "decimal": "decimal",
+    "date": "date",
+    "timestamp": "timestamp timestamp_s timestamp_ms timestamp_ns",
+    "text": "varchar enum uuid",
+    "boolean": "boolean",
+}
+KINDS: dict[str, Kind] = {name: kind for kind, names in _TYPES.items() for name in names.split()}
+KINDS["timestamp with time zone"] = "timestamptz"
+
+TRAINING_SETTINGS = {
+    "perfect_ht_threshold": "20",  # lets GROUP BY node, bin use an array in place of a hash table
+    "enable_progress_bar": "false",
+}
 
 
 class DuckDB(Engine):
     dialect = dialect_named("duckdb")
+    columnar = True
 
-    def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
-        self.connection = connection
+    # True if the database is in memory and nobody else can reach it.
+    private = False
+
+    def __init__(self, connection: Any, *, owned: bool = False) -> None:
+        super().__init__(connection, owned=owned)
+        self._registered: list[str] = []
+
+    @staticmethod
+    def in_memory(threads: int | None = None, memory_limit: str | None = None) -> "DuckDB":
+        return _PrivateDuckDB(threads, memory_limit)
+
+    @classmethod
+    def from_file(cls, path: Path, threads: int | None = None, memory_limit: str | None = None) -> Self:
+        with _translated_errors():
+            try:
+                connection = duckdb.connect(path)
+            except duckdb.OperationalError:  # the file is write-protected, or others are reading it
+                connection = duckdb.connect(path, read_only=True)
+        engine = cls(connection, owned=True)
+        engine._configure(threads, memory_limit)
+        return engine
+
+    def columns(self, source: Relation) -> list[Column]:
+        # Binding runs nothing, so a misspelt name does not abort the user's transaction.
+        statement = self.render(syntax.select(source))
+        with self._sending(statement), self._guarded():
+            bound = self._bind(statement)
+            return [Column(name, _kind(type_), str(type_)) for name, type_, *_ in bound.description]
+
+    def exists(self, table: exp.Table) -> bool:
+        with suppress(EngineError):
+            return bool(self.columns(table))
+        return False
+
+    def table_names(self) -> list[str]:
+        listed = self.run("SELECT table_schema, table_name FROM information_schema.tables")
+        return [name if schema == "main" else f"{schema}.{name}" for schema, name in listed]
+
+    def fetch(self, query: exp.Query) -> list[Row]:
+        try:
+            return super().fetch(query)
+        except EngineError as error:
+            if "'pytz'" not in str(error):
+                raise
+        # DuckDB 1 needs pytz to hand over a time with a zone, so ask for such columns in UTC.
+        values = [
+            syntax.fill("MAKE_TIMESTAMP(EPOCH_US(:x))" if column.kind == "timestamptz" else ":x", x=position)
+            for number, column in enumerate(self.columns(query), start=1)
+            for position in [exp.PositionalColumn(this=exp.convert(number))]
+        ]
+        return super().fetch(syntax.select(query, *values))
+
+    def frame(self, query: exp.Query) -> pd.DataFrame:
+        statement = self.render(query)
+        with self._sending(statement), self._guarded():
+            frame: pd.DataFrame = self._execute(statement).df()
+        return frame
+
+    def register(self, frame: object) -> exp.Table:
+        """Let queries read a data frame where it is, until the engine is closed."""
+        name = syntax.scratch_name()
+        with self._turn, self._guarded():
+            self.connection.register(name, frame)
+        self._registered.append(name)
+        return exp.table_(name)
+
+    def create(self, what: Creatable, name: exp.Table, query: exp.Query, *, replace: bool) -> None:
+        if what == "VIEW" and not self.private and _reads_scratch(query):
+            raise OutputError(
+                "A view cannot outlive the relation or data frame that it reads. "
+                "Use create_table, or score a table of sqltree.connect(...)."
+            )
+        with self._turn, self._atomically():
+            self.run(f"CREATE {'OR REPLACE ' * replace}{what} {self.render(name)} AS {self.render(query)}")
+            self.columns(name)  # fails for a view that now reads itself
+
+    def close(self) -> None:
+        while self._registered:
+            with suppress(duckdb.Error):
+                self.connection.unregister(self._registered.pop())
+        super().close()
 
     def _run(self, statement: str) -> list[Row]:
-        return self.connection.execute(statement).fetchall()
+        with self._guarded():
+            result = self._execute(statement)
+            return [] if result is None else result.fetchall()
 
-    def columns(self, source: exp.Query | exp.Table) -> list[Column]:
-        described = self.run(f"DESCRIBE {self.render(source)}")
-        return [Column(name, KINDS.get(type_.split("(")[0]), type_) for name, type_, *_ in described]
+    def _execute(self, statement: str) -> Any:
+        return self.connection.execute(statement)
 
-    def constants(self, columns: Mapping[str, Sequence[int] | Sequence[float]]) -> exp.Query:
-        # One text a column: the parser takes fifteen times as long over the same numbers in VALUES.
-        def unnested(name: str, values: Sequence[float]) -> exp.Expr:
-            element = exp.DataType.Type.DOUBLE if isinstance(values[0], float) else exp.DataType.Type.BIGINT
-            array = exp.DataType(
-                this=exp.DataType.Type.ARRAY, expressions=[exp.DataType(this=element)], nested=True
-            )
-            numbers = exp.Cast(this=exp.Literal.string(repr(list(values))), to=array)
-            return exp.Alias(this=exp.Explode(this=numbers), alias=exp.Identifier(this=name))
+    def _bind(self, statement: str) -> Any:
+        return self.connection.sql(statement)
 
-        return exp.Select(expressions=[unnested(name, values) for name, values in columns.items()])
+    @contextmanager
+    def _guarded(self) -> Iterator[None]:
+        with _translated_errors(), stopping_on_ctrl_c(self.connection.interrupt):
+            yield
+
+    def _configure(self, threads: int | None, memory_limit: str | None) -> None:
+        for name, wanted in TRAINING_SETTINGS.items():
+            self._set(name, wanted)
+        for name, value, example in (("threads", threads, 4), ("memory_limit", memory_limit, "2GB")):
+            try:
+                if value is not None:
+                    self._set(name, value)
+            except EngineError as error:
+                self.close()
+                raise ParameterError(f"{name} cannot be {value!r}. Give one such as {example!r}.") from error
+
+    def _set(self, setting: str, value: object) -> None:
+        self.run(f"SET {setting} = {self.render(exp.Literal.string(value))}")
+
+    @contextmanager
+    def _workspace(self) -> Iterator[Workspace]:
+        with ExitStack() as stack:
+            for name, (during, after) in self._changed_settings().items():
+                stack.enter_context(finishing(partial(self._set, name, after)))
+                self._set(name, during)
+            yield stack.enter_context(super()._workspace())
+
+    def _changed_settings(self) -> dict[str, tuple[str, str]]:
+        """The values of settings during a job, and after it."""
+        if self._in_transaction():
+            return {}  # an error would abort the transaction, and then nothing could be set back
+        asked = ", ".join(f"CAST(current_setting('{name}') AS TEXT)" for name in TRAINING_SETTINGS)
+        [found] = self.run(f"SELECT {asked}")
+        changes = zip(TRAINING_SETTINGS.items(), found, strict=True)
+        return {name: (wanted, before) for (name, wanted), before in changes if wanted != before}
+
+    def _in_transaction(self) -> bool:
+        return self.run("SELECT txid_current()") == self.run("SELECT txid_current()")
+
+    @contextmanager
+    def _atomically(self) -> Iterator[None]:
+        if self._in_transaction():
+            yield
+            return
+        self.run("BEGIN")
+        try:
+            yield
+        except BaseException:
+            self.run("ROLLBACK")
+            raise
+        self.run("COMMIT")
+
+
+class _PrivateDuckDB(DuckDB):
+    private = True
+
+    def __init__(self, threads: int | None, memory_limit: str | None) -> None:
+        self._database = MemoryDatabase.take()
+        self._database.reusable = threads is None and memory_limit is None
+        super().__init__(self._database.connect(), owned=True)
+        self._give_back = weakref.finalize(self, self._database.give_back, self.connection)
+        self._configure(threads, memory_limit)
+
+    def create(self, what: Creatable, name: exp.Table, query: exp.Query, *, replace: bool) -> None:
+        self._database.reusable = False
+        super().create(what, name, query, replace=replace)
+
+    def close(self) -> None:
+        self._give_back()
+
+    def _changed_settings(self) -> dict[str, tuple[str, str]]:
+        # Row order is a setting of the whole database, so it is given up only here.
+        return {"preserve_insertion_order": ("false", "true")}
+
+
+class DuckDBRelation(DuckDB):
+    """The connection behind a relation, which DuckDB lets us reach only through `relation.query`."""
+
+    def __init__(self, relation: duckdb.DuckDBPyRelation) -> None:
+        # DuckDB 2 notices Ctrl-C late unless its connection is interrupted; DuckDB 1 hides it, and needs none.
+        super().__init__(getattr(relation, "_con", relation))
+        self._relation = relation
+        self.source = exp.table_(syntax.scratch_name())
+
+    def register(self, frame: object) -> exp.Table:
+        if self.connection is self._relation:
+            raise ParameterError("DuckDB 1 cannot read a data frame beside a relation. Pass two frames.")
+        return super().register(frame)
+
+    def _execute(self, statement: str) -> Any:
+        return self._relation.query(self.source.name, statement)
+
+    _bind = _execute
+
+    @contextmanager
+    def _guarded(self) -> Iterator[None]:
+        if self.connection is not self._relation:
+            with super()._guarded():
+                yield
+            return
+        try:
+            with _translated_errors():
+                yield
+        finally:
+            with suppress(duckdb.Error):  # DuckDB 1 leaves the view behind
+                self._execute(f"DROP VIEW IF EXISTS {self.source.name}")
+
+
+def _kind(type_: Any) -> Kind | None:
+    return None if str(type_) == "JSON" else KINDS.get(type_.id)
+
+
+def _reads_scratch(query: exp.Query) -> bool:
+    return any(syntax.SCRATCH_NAME.match(table.name) for table in query.find_all(exp.Table))
+
+
+@contextmanager
+def _translated_errors() -> Iterator[None]:
+    try:
+        yield
+    except duckdb.Error as error:
+        raise EngineError(_explained(error)) from error
+    except RuntimeError as error:
+        if str(error) == "Query interrupted":  # DuckDB's word for Ctrl-C
+            raise KeyboardInterrupt from None
+        raise
+
+
+def _explained(error: duckdb.Error) -> str:
+    message = str(error)
+    if "max_temp_directory_size" in message or "No space left" in message:
+        return (
+            "DuckDB ran out of disk space. Free some, point TMPDIR at a larger disk (on your own connection, "
+            "set temp_directory and max_temp_directory_size), or raise memory_limit (--memory-limit)."
+        )
+    if isinstance(error, duckdb.OutOfMemoryException):
+        return "DuckDB ran out of memory. Raise memory_limit (--memory-limit), or lower threads (--threads)."
+    return "DuckDB: " + " ".join(message.split("\n\n")[0].splitlines()[:3])

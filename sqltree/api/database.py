@@ -1,0 +1,197 @@
+"""Databases, and the lazy tables that are read from them or from files."""
+
+import dataclasses
+import os
+import shutil
+import tempfile
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any, BinaryIO, Self
+
+import duckdb
+import pandas as pd
+from sqlglot import exp
+
+from sqltree.engines import output, syntax
+from sqltree.engines.base import Creatable, Engine
+from sqltree.engines.connecting import engine_for
+from sqltree.engines.duckdb import DuckDB, DuckDBRelation
+from sqltree.engines.sources.frames import is_frame, read_frame
+from sqltree.engines.sources.paths import read_paths
+from sqltree.engines.sources.reading import Reading
+from sqltree.engines.syntax import Relation
+from sqltree.errors import DataError, EngineError, OutputError, ParameterError, suggest
+from sqltree.files import PathLike, writing
+from sqltree.model import Column, Feature
+
+__all__ = ["Database", "Reading", "Table", "connect", "open_source"]
+
+
+class Table:
+    """Rows in a database or in files. Nothing runs until they are asked for."""
+
+    def __init__(self, engine: Engine, relation: Relation) -> None:
+        self.engine = engine
+        self.relation = relation
+
+    def __repr__(self) -> str:
+        return f"<sqltree.Table on {self.engine.dialect.name}>"
+
+    @property
+    def sql(self) -> str:
+        """The query that gives these rows, in the database's dialect."""
+        return syntax.render(self._query, self.engine.dialect.name, pretty=True)
+
+    @cached_property
+    def columns(self) -> list[Column]:
+        return self.engine.columns(self.relation)
+
+    @property
+    def database(self) -> "Database":
+        return Database(self.engine)
+
+    def derive(self, query: exp.Query) -> "Table":
+        """The rows of another query on the same engine."""
+        return Table(self.engine, query)
+
+    def to_pandas(self) -> pd.DataFrame:
+        """Run the query, and give all of its rows."""
+        return output.to_frame(self.engine, self._query)
+
+    def write(self, path: PathLike, *, replace: bool = False) -> None:
+        """Write a .parquet, .csv, .tsv or .jsonl file."""
+        options = output.copy_options(path)
+        with writing(path, replace=replace) as draft:
+            try:
+                output.write_file(self.engine, self._query, draft, options)
+            except EngineError as error:
+                if draft.name not in str(error):
+                    raise
+                reason = str(error).rpartition(": ")[2]
+                raise OutputError(
+                    f"Cannot write {os.fspath(path)!r}: {reason}. Choose another place."
+                ) from error
+
+    def stream_csv(self, stream: BinaryIO) -> None:
+        """Send the rows as CSV to an open binary stream, such as `sys.stdout.buffer`."""
+        with tempfile.TemporaryDirectory(prefix="sqltree_") as folder:
+            path = Path(folder, "rows.csv")
+            self.write(path)
+            with path.open("rb") as rows:
+                shutil.copyfileobj(rows, stream)
+
+    def create_table(self, name: str, *, replace: bool = False) -> "Table":
+        """Store the rows in the database as `name`, and give that table."""
+        return self._create("TABLE", name, replace)
+
+    def create_view(self, name: str, *, replace: bool = False) -> "Table":
+        """Store the query in the database as `name`, and give that view."""
+        return self._create("VIEW", name, replace)
+
+    @property
+    def _query(self) -> exp.Query:
+        return syntax.as_query(self.relation)
+
+    def _create(self, what: Creatable, name: str, replace: bool) -> "Table":
+        target = self.engine.table(name)
+        exists = self.engine.exists(target)
+        if exists and not replace:
+            raise OutputError(f"{name!r} exists. Choose another name, or pass replace=True (--replace).")
+        try:
+            self.engine.create(what, target, self._query, replace=exists)
+        except EngineError as error:
+            raise _NotCreatedError(f"Cannot create the {what.lower()} {name!r}. {error}") from error
+        return Table(self.engine, target)
+
+
+class _NotCreatedError(OutputError, EngineError):
+    """The engine refused to make an output."""
+
+
+class Database:
+    """Where tables live and trees are trained. `sqltree.connect` makes one."""
+
+    def __init__(self, engine: Engine) -> None:
+        self.engine = engine
+
+    def __repr__(self) -> str:
+        return f"<sqltree.Database on {self.engine.dialect.name}>"
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def table(self, name: str) -> Table:
+        """A table or view, named as in SQL: `customers`, `mart.customers` or `mart."All Customers"`."""
+        relation = self.engine.table(name)
+        if not self.engine.exists(relation):
+            names = self.engine.table_names()
+            if name not in names:
+                advice = suggest(name, names) if names else "The database has none."
+                raise DataError(f"There is no table {name!r}. {advice}")
+            self.engine.columns(relation)  # it is there, so let the engine say what is wrong with it
+        return Table(self.engine, relation)
+
+    def query(self, sql: str) -> Table:
+        """The rows of a SELECT in the database's own dialect. The text is sent as it is."""
+        return Table(self.engine, syntax.verbatim(sql))
+
+    def read(self, source: Any, **flags: Any) -> Table:
+        """Files or a data frame, read by this DuckDB.
+
+        `delimiter`, `decimal`, `date_format`, `skip_rows` and `encoding` settle an ambiguous text file.
+        """
+        names = [field.name for field in dataclasses.fields(Reading)]
+        for flag in flags.keys() - set(names):
+            raise ParameterError(f"read has no flag {flag!r}. {suggest(flag, names)}")
+        return open_source(source, reading=Reading(**flags), database=self)
+
+    def close(self) -> None:
+        """Close the connection if sqltree opened it. One that was passed to `connect` stays open."""
+        self.engine.close()
+
+
+def connect(target: Any = None, *, threads: int | None = None, memory_limit: str | None = None) -> Database:
+    """Open a database.
+
+    `target` is nothing (DuckDB in memory), a .duckdb path, a `duckdb:///`, `sqlite:///` or `postgresql://`
+    URL, a live duckdb, sqlite3 or psycopg connection, or a SparkSession. `threads` and `memory_limit`
+    (such as "2GB") apply to a DuckDB that this call opens.
+    """
+    return Database(engine_for(target, threads, memory_limit))
+
+
+def open_source(
+    source: Any,
+    *,
+    known: Sequence[Feature] = (),
+    reading: Reading | None = None,
+    database: Database | None = None,
+) -> Table:
+    """Any source as a Table.
+
+    Text files give the `known` columns their trained types. Files and frames are read on `database`,
+    or else on a private DuckDB.
+    """
+    if isinstance(source, Table):
+        return source
+    if isinstance(source, duckdb.DuckDBPyRelation):
+        own = DuckDBRelation(source)
+        return Table(own, own.source)
+    paths = list(source) if isinstance(source, list | tuple) else [source]
+    if not is_frame(source) and not (paths and all(isinstance(path, str | os.PathLike) for path in paths)):
+        raise DataError(
+            f"Cannot read this {type(source).__name__}. Give a path, a glob or a list of paths, a pandas, "
+            "Polars or Arrow table, a DuckDB relation, or a table of sqltree.connect(...)."
+        )
+    engine = database.engine if database else DuckDB.in_memory()
+    if not isinstance(engine, DuckDB):
+        raise ParameterError(
+            f"Files and data frames are read by DuckDB, not by {engine.dialect.name}. Name a table there."
+        )
+    if is_frame(source):
+        return Table(engine, read_frame(engine, source))
+    return Table(engine, read_paths(engine, paths, known, reading or Reading()))

@@ -1,0 +1,57 @@
+"""Ctrl-C for engines that run inside this process."""
+
+import os
+import signal
+import socket
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
+
+_stops: list[Callable[[], object]] = []  # of the main thread's open blocks, innermost last
+
+
+@contextmanager
+def stopping_on_ctrl_c(stop: Callable[[], object] = lambda: None) -> Iterator[None]:
+    """Call `stop` from another thread if Ctrl-C comes during the block.
+
+    Nested blocks share one watcher, so a block around a whole job spares each statement the cost of its own.
+    """
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    depth = len(_stops)
+    with nullcontext() if depth else _watching():
+        try:
+            _stops.append(stop)
+            yield
+        finally:
+            del _stops[depth:]
+
+
+@contextmanager
+def _watching() -> Iterator[None]:
+    """Python handles a signal only once the driver returns, but it tells the wakeup socket at once."""
+
+    def watch() -> None:
+        with reader:
+            while received := reader.recv(1):
+                if received[0] == signal.SIGINT:
+                    for stop in _stops[-1:]:
+                        stop()
+                with suppress(OSError):
+                    os.write(previous, received)  # an event loop may be waiting for it too
+
+    reader, writer = socket.socketpair()
+    writer.setblocking(False)
+    watcher = threading.Thread(target=watch, daemon=True)
+    previous = signal.set_wakeup_fd(writer.fileno())
+    try:
+        watcher.start()
+        yield
+    finally:
+        signal.set_wakeup_fd(previous)
+        with suppress(OSError):
+            writer.shutdown(socket.SHUT_WR)  # reaches the watcher even if a forked child holds a copy
+        writer.close()
+        with suppress(RuntimeError):  # it never started
+            watcher.join()  # or a late `stop` could hit the statements that clean up

@@ -1,0 +1,191 @@
+"""PostgreSQL, through psycopg 3."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, Self
+from urllib.parse import unquote
+
+from sqlglot import exp
+
+from sqltree.dialects import dialect_named
+from sqltree.engines import syntax
+from sqltree.engines.base import BATCH_ROWS, Creatable, Engine, ReadOnlyWorkspace, Row, Workspace
+from sqltree.engines.syntax import Relation
+from sqltree.errors import EngineError
+from sqltree.model import Column, Kind
+
+KINDS: dict[str, Kind] = {
+    "int2": "integer", "int4": "integer", "int8": "integer", "float4": "float", "float8": "float",
+    "numeric": "decimal", "date": "date", "timestamp": "timestamp", "timestamptz": "timestamptz",
+    "text": "text", "varchar": "text", "bpchar": "text", "name": "text", "citext": "text", "uuid": "text",
+    "enum": "text", "bool": "boolean",
+}  # fmt: skip
+
+TRAINING_SETTINGS = {
+    "work_mem": "'256MB'",
+    "jit": "off",  # compiling a wide query takes longer than running it
+    "standard_conforming_strings": "on",
+    "extra_float_digits": "3",
+}
+
+
+class Postgres(Engine):
+    dialect = dialect_named("postgres")
+
+    _in_job = False
+
+    @classmethod
+    def from_url(cls, url: str) -> Self:
+        try:
+            import psycopg
+        except ImportError:
+            raise EngineError(
+                'PostgreSQL needs psycopg. Run pip install ".[postgres]" in the sqltree checkout.'
+            ) from None
+        try:
+            connection = psycopg.connect(url, autocommit=True, fallback_application_name="sqltree")
+        except (psycopg.Error, ValueError) as error:
+            reason = _without_password(str(error), url).splitlines()[0]
+        else:
+            engine = cls(connection, owned=True)
+            engine.run("SET temp_buffers = '256MB'")  # fixed for a session by its first temporary table
+            return engine
+        # Raised out here so that it does not carry the driver's error, which may quote the URL.
+        raise EngineError(
+            f"Cannot connect to PostgreSQL: {reason}. Check the URL, and that the server is up."
+        )
+
+    def columns(self, source: Relation) -> list[Column]:
+        statement = self.render(syntax.select(source).limit(0))
+        with self._sending(statement), self._cursor() as cursor:
+            result = cursor.execute(statement, prepare=False).pgresult
+            names = [column.name for column in cursor.description]
+        types = self.run(
+            "SELECT CASE WHEN typtype = 'e' THEN 'enum' ELSE typname::text END, format_type(oid, modifier) "
+            f"FROM UNNEST(ARRAY{[result.ftype(place) for place in range(len(names))]}::oid[], "
+            f"ARRAY{[result.fmod(place) for place in range(len(names))]}::int[]) "
+            "WITH ORDINALITY AS c (oid, modifier, place) JOIN pg_catalog.pg_type USING (oid) ORDER BY place"
+        )
+        return [
+            Column(name, KINDS.get(type_), full) for name, (type_, full) in zip(names, types, strict=True)
+        ]
+
+    def table_names(self) -> list[str]:
+        listed = self.run(
+            "SELECT table_schema, table_name FROM information_schema.tables "
+            "WHERE table_schema NOT IN ('pg_catalog', 'information_schema')"
+        )
+        quoted = [[part if part == part.lower() else f'"{part}"' for part in parts] for parts in listed]
+        return [name if schema == "public" else f"{schema}.{name}" for schema, name in quoted]
+
+    def batches(self, query: exp.Query) -> Iterator[list[Row]]:
+        statement = self.render(query)
+        with self._sending(statement), self._cursor(syntax.scratch_name()) as cursor:
+            cursor.execute(statement)
+            while batch := cursor.fetchmany(BATCH_ROWS):
+                yield batch
+
+    def create(self, what: Creatable, name: exp.Table, query: exp.Query, *, replace: bool) -> None:
+        target, body = self.render(name), self.render(query)
+        with self._turn, self._transaction():
+            if replace and what == "TABLE":  # the query may read the old table, so that goes last
+                draft = name.copy()
+                draft.set("this", exp.to_identifier(syntax.scratch_name()))
+                self.run(f"CREATE TABLE {self.render(draft)} AS {body}")
+                self.run(f"DROP TABLE {target}")
+                self.run(f"ALTER TABLE {self.render(draft)} RENAME TO {self.render(name.this)}")
+            elif replace:
+                self._replace_view(target, body)
+            else:
+                self.run(f"CREATE {what} {target} AS {body}")
+
+    def _replace_view(self, target: str, body: str) -> None:
+        try:
+            self.run(f"CREATE OR REPLACE VIEW {target} AS {body}")  # keeps grants and dependent views
+        except EngineError:  # the columns have changed
+            self.run(f"DROP VIEW {target}")
+            self.run(f"CREATE VIEW {target} AS {body}")
+        self.run(f"SELECT * FROM {target} LIMIT 0")  # fails for a view that now reads itself
+
+    def _run(self, statement: str) -> list[Row]:
+        with self._cursor() as cursor:
+            cursor.execute(statement, prepare=False)
+            return cursor.fetchall() if cursor.description else []
+
+    @contextmanager
+    def _cursor(self, name: str = "") -> Iterator[Any]:
+        from psycopg.rows import tuple_row
+
+        # A job is undone as a whole. Elsewhere each statement is, so an error spares the user's transaction.
+        with (
+            _translated_errors() if self._in_job else self._transaction(),
+            self.connection.cursor(name, row_factory=tuple_row) as cursor,
+        ):
+            yield cursor
+
+    @contextmanager
+    def _transaction(self, *, undo: bool = False) -> Iterator[None]:
+        """A transaction, or a savepoint in the one that is open."""
+        with _translated_errors(), self.connection.transaction(force_rollback=undo):
+            yield
+
+    @contextmanager
+    def _workspace(self) -> Iterator[Workspace]:
+        # Undoing the transaction drops the tables and restores the settings, even if the client is killed.
+        is_idle = self.connection.info.transaction_status.name == "IDLE"
+        with self._transaction(undo=True):
+            was_in_job, self._in_job = self._in_job, True
+            try:
+                if is_idle:  # every level sees the same rows, whoever writes meanwhile
+                    self.run("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+                self.run(
+                    "; ".join(f"SET LOCAL {name} = {value}" for name, value in TRAINING_SETTINGS.items())
+                )
+                [(can_store,)] = self.run(
+                    "SELECT current_setting('transaction_read_only') = 'off' "
+                    "AND has_database_privilege(current_database(), 'TEMP')"
+                )
+                yield _TemporaryTables(self) if can_store else ReadOnlyWorkspace(self)
+            finally:
+                self._in_job = was_in_job
+
+    def _unquoted(self, name: str) -> str:
+        is_word = re.fullmatch(r"[\w$]+", name)
+        return name.encode().lower().decode() if is_word else name  # only ASCII letters are folded
+
+    def _array_text(self, values: Sequence[float]) -> str:
+        return f"{{{','.join(map(str, values))}}}"
+
+
+class _TemporaryTables(Workspace):
+    def _create(self, name: str, query: exp.Query) -> None:
+        super()._create(name, query)
+        # Nothing analyzes a temporary table unasked, and the planner's guesses lead to sorts and nested loops.
+        self.engine.run(f"SET LOCAL default_statistics_target = 10; ANALYZE {name}")
+
+    def _drop(self, name: str) -> None:
+        if self.engine.connection.info.transaction_status.name == "INTRANS":
+            self.engine.run(
+                f"TRUNCATE {name}; DROP TABLE {name}"
+            )  # DROP alone frees the disk only at the end
+
+
+@contextmanager
+def _translated_errors() -> Iterator[None]:
+    import psycopg
+
+    try:
+        yield
+    except psycopg.Error as error:
+        reason = error.diag.message_primary or str(error).partition("\n")[0]
+        raise EngineError(f"PostgreSQL: {reason}. {error.diag.message_hint or ''}".strip()) from error
+
+
+def _without_password(message: str, url: str) -> str:
+    """A password with a stray @, / or % is misread as other parts of the URL, so hide its pieces too."""
+    passwords = re.findall(r"://[^:/]*:(.*)@", url) + re.findall(r"password=([^&]*)", url)
+    pieces = {piece for password in passwords for piece in [password, *re.split(r"[@/:?&=,]", password)]}
+    for secret in sorted((pieces | set(map(unquote, pieces))) - {""}, key=len, reverse=True):
+        message = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", "***", message)
+    return message

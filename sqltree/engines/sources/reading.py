@@ -1,0 +1,33 @@
+"""The flags that settle how a text file is read."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from sqltree.errors import ParameterError
+
+
+def _flag(meaning: str) -> Any:
+    return field(default=None, metadata={"help": meaning})
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How to read a CSV or TSV file. What is None is worked out from the file."""
+
+    delimiter: str | None = _flag(r"What stands between a text file's cells, such as ';' or '\t'.")
+    decimal: str | None = _flag("The decimal mark in a text file: '.' or ','.")
+    date_format: str | None = _flag("How a text file writes dates, such as '%d/%m/%Y'.")
+    skip_rows: int | None = _flag("The number of lines above a text file's header.")
+    encoding: str | None = _flag("A text file's encoding: utf-8 (the default), utf-16 or latin-1.")
+
+    def __post_init__(self) -> None:
+        if self.delimiter in (r"\t", "tab"):
+            object.__setattr__(self, "delimiter", "\t")
+        if self.delimiter is not None and (len(self.delimiter) != 1 or self.delimiter in '"\r\n'):
+            raise ParameterError(f"delimiter cannot be {self.delimiter!r}. Give one character, such as ';'.")
+        if self.decimal not in (None, ".", ","):
+            raise ParameterError(f"decimal cannot be {self.decimal!r}. Give '.' or ','.")
+        if self.date_format is not None and "%" not in self.date_format:
+            raise ParameterError(f"date_format cannot be {self.date_format!r}. Give one such as '%d/%m/%Y'.")
+        if self.skip_rows is not None and (not isinstance(self.skip_rows, int) or self.skip_rows < 0):
+            raise ParameterError(f"skip_rows cannot be {self.skip_rows!r}. Give a whole number, 0 or more.")

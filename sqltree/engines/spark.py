@@ -1,0 +1,149 @@
+"""Spark, through the user's SparkSession."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from itertools import islice
+from typing import Any
+
+from sqlglot import exp
+
+from sqltree.dialects import dialect_named
+from sqltree.engines import syntax
+from sqltree.engines.base import (
+    BATCH_ROWS,
+    Constants,
+    Creatable,
+    Engine,
+    Row,
+    Workspace,
+    finishing,
+    number_type,
+)
+from sqltree.engines.syntax import Relation
+from sqltree.errors import EngineError
+from sqltree.model import Column, Kind, Value
+
+KINDS: dict[str, Kind] = {
+    "byte": "integer", "short": "integer", "integer": "integer", "long": "integer",
+    "float": "float", "double": "float", "decimal": "decimal",
+    "date": "date", "timestamp_ntz": "timestamp", "timestamp": "timestamptz",
+    "string": "text", "varchar": "text", "char": "text", "boolean": "boolean",
+}  # fmt: skip
+
+
+class Spark(Engine):
+    dialect = dialect_named("spark")
+
+    def columns(self, source: Relation) -> list[Column]:
+        with self.planned(self.render(syntax.select(source))) as frame:
+            return [
+                Column(field.name, KINDS.get(field.dataType.typeName()), field.dataType.simpleString())
+                for field in frame.schema
+            ]
+
+    def table_names(self) -> list[str]:
+        return [name for _, name, _ in self.run("SHOW TABLES")]
+
+    def batches(self, query: exp.Query) -> Iterator[list[Row]]:
+        with self.planned(self.render(query)) as frame:
+            rows = frame.toLocalIterator()
+            while batch := list(islice(rows, BATCH_ROWS)):
+                yield batch
+
+    def value(self, fetched: Any, kind: Kind) -> Value:
+        if kind == "timestamptz" and isinstance(fetched, datetime):
+            return fetched.astimezone(UTC)  # PySpark gives this machine's local time, with no zone
+        return super().value(fetched, kind)
+
+    def constants(self, columns: Constants) -> exp.Query:
+        arrays = [
+            syntax.fill(
+                "FROM_JSON(:numbers, :type)",
+                "spark",
+                numbers=self._array_text(values),
+                type=f"ARRAY<{number_type(values)}>",
+            )
+            for values in columns.values()
+        ]
+        zipped = exp.Anonymous(this="ARRAYS_ZIP", expressions=arrays)
+        rows = exp.Anonymous(this="INLINE", expressions=[zipped])
+        return exp.Select(
+            expressions=[exp.Aliases(this=rows, expressions=list(map(exp.to_identifier, columns)))]
+        )
+
+    def create(self, what: Creatable, name: exp.Table, query: exp.Query, *, replace: bool) -> None:
+        target, body = self.render(name), self.render(query)
+        if what == "VIEW" or not replace:
+            self.run(f"CREATE {'OR REPLACE ' * replace}{what} {target} AS {body}")
+            return
+        # Spark's own catalog has no transactions, so the old table goes only once the new one is whole.
+        draft = name.copy()
+        draft.set("this", exp.to_identifier(syntax.scratch_name()))
+        try:
+            self.run(f"CREATE TABLE {self.render(draft)} AS {body}")
+            self.run(f"DROP TABLE {target}")
+        except BaseException:
+            self.run(f"DROP TABLE IF EXISTS {self.render(draft)}")
+            raise
+        self.run(f"ALTER TABLE {self.render(draft)} RENAME TO {target}")
+
+    @contextmanager
+    def planned(self, statement: str) -> Iterator[Any]:
+        """The statement as a DataFrame. Ctrl-C during the block cancels the jobs that it started."""
+        tag = syntax.scratch_name()
+        with self._sending(statement), _translated_errors():
+            self.connection.addTag(tag)
+            try:
+                yield self.connection.sql(statement)
+            except KeyboardInterrupt:
+                self.connection.interruptTag(tag)
+                raise
+            finally:
+                self.connection.removeTag(tag)
+
+    def _run(self, statement: str) -> list[Row]:
+        with self.planned(statement) as frame:
+            return [tuple(row) for row in frame.collect()]
+
+    @contextmanager
+    def _workspace(self) -> Iterator[Workspace]:
+        space = _Checkpoints(self)
+        with finishing(space.clear):
+            yield space
+
+
+class _Checkpoints(Workspace):
+    """Temporary views of checkpoints. A cached view would keep its lineage, which grows with each level."""
+
+    engine: Spark
+
+    def __init__(self, engine: Spark) -> None:
+        super().__init__(engine)
+        self._frames: dict[str, Any] = {}
+
+    def _create(self, name: str, query: exp.Query) -> None:
+        with self.engine.planned(self.engine.render(query)) as frame:
+            self._frames[name] = frame.localCheckpoint()
+            self._frames[name].createTempView(name)
+
+    def _drop(self, name: str) -> None:
+        self.engine.run(f"DROP VIEW IF EXISTS {name}")
+        frame = self._frames.pop(name, None)
+        # Spark has no public call that frees a checkpoint. Spark Connect frees it along with the DataFrame.
+        if frame is not None and "_jdf" in vars(frame):
+            with _translated_errors():
+                frame._jdf.queryExecution().analyzed().rdd().unpersist(False)
+
+
+@contextmanager
+def _translated_errors() -> Iterator[None]:
+    from py4j.protocol import Py4JError
+    from pyspark.errors import PySparkException
+
+    try:
+        yield
+    except (PySparkException, Py4JError, ConnectionError) as error:
+        reason = re.sub(r"^An error occurred while calling .*\n: ", "", str(error).strip())
+        raise EngineError("Spark: " + reason.partition("\n")[0][:500]) from error

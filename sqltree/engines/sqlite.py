@@ -1,0 +1,196 @@
+"""SQLite, from the standard library."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Self
+
+from sqlglot import exp
+
+from sqltree.dialects import dialect_named
+from sqltree.engines import syntax
+from sqltree.engines.base import (
+    BATCH_ROWS,
+    Constants,
+    Creatable,
+    Engine,
+    ReadOnlyWorkspace,
+    Row,
+    Workspace,
+    finishing,
+    number_type,
+)
+from sqltree.engines.interrupts import stopping_on_ctrl_c
+from sqltree.engines.syntax import Relation
+from sqltree.errors import EngineError
+from sqltree.model import Column, Kind
+
+# A column may hold anything, whatever its declared type, so each value is put in one of these classes.
+_CLASS_OF_VALUE = """
+GROUP_CONCAT(DISTINCT CASE TYPEOF(:x)
+  WHEN 'integer' THEN CASE WHEN :x IN (0, 1) THEN 'flag' ELSE 'integer' END
+  WHEN 'text' THEN CASE
+    WHEN :x NOT GLOB '[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]*' OR JULIANDAY(:x) IS NULL THEN 'text'
+    WHEN LENGTH(:x) = 10 THEN 'date'
+    WHEN SUBSTR(:x, 11) GLOB '*[-+Z]*' THEN 'text'
+    ELSE 'timestamp' END
+  ELSE NULLIF(TYPEOF(:x), 'null') END)"""
+
+# The first line whose word is in the declared type, and whose classes cover the values, gives the kind.
+_KINDS: list[tuple[str, set[str], Kind]] = [
+    ("BOOL", {"flag"}, "boolean"),
+    ("TIME", {"date", "timestamp"}, "timestamp"),
+    ("DATE", {"date"}, "date"),
+    ("DATE", {"date", "timestamp"}, "timestamp"),
+    *[(word, {"text", "date", "timestamp"}, "text") for word in ("CHAR", "TEXT", "CLOB")],
+    *[(word, {"real"}, "float") for word in ("REAL", "FLOA", "DOUB")],
+    ("", {"flag", "integer"}, "integer"),
+    ("", {"flag", "integer", "real"}, "float"),
+    ("", {"text", "date", "timestamp"}, "text"),
+]
+
+
+class SQLite(Engine):
+    dialect = dialect_named("sqlite")
+
+    @classmethod
+    def from_file(cls, path: Path | str) -> Self:
+        with _translated_errors():
+            engine = cls(sqlite3.connect(path, check_same_thread=False), owned=True)
+        engine.table_names()  # fails for a file that is no database
+        return engine
+
+    def columns(self, source: Relation) -> list[Column]:
+        declared = self._declared_types(source)
+        classes = [
+            syntax.fill(_CLASS_OF_VALUE, "sqlite", x=exp.column(name, "s", quoted=True)) for name in declared
+        ]
+        [found] = self.fetch(syntax.select(source, *classes))
+        return [
+            _column(name, type_, set(held.split(",")) if held else set())
+            for (name, type_), held in zip(declared.items(), found, strict=True)
+        ]
+
+    def table_names(self) -> list[str]:
+        return [
+            name for (name,) in self.run("SELECT name FROM sqlite_master WHERE type IN ('table', 'view')")
+        ]
+
+    def batches(self, query: exp.Query) -> Iterator[list[Row]]:
+        statement = self.render(query)
+        with self._sending(statement), self._cursor() as cursor:
+            cursor.execute(statement)
+            while batch := cursor.fetchmany(BATCH_ROWS):
+                yield batch
+
+    def constants(self, columns: Constants) -> exp.Query:
+        # SQLite can misread the last digit of a shorter literal.
+        spelled = [
+            [f"{value:.17e}" if number_type(values[:1]) == "DOUBLE" else str(value) for value in values]
+            for values in columns.values()
+        ]
+        rows = ", ".join(f"({', '.join(row)})" for row in zip(*spelled, strict=True))
+        names = [
+            exp.alias_(exp.column(f"column{place}"), name) for place, name in enumerate(columns, start=1)
+        ]
+        return syntax.select(syntax.verbatim(f"VALUES {rows}"), *names)
+
+    def create(self, what: Creatable, name: exp.Table, query: exp.Query, *, replace: bool) -> None:
+        target = self.render(name)
+        with self._turn, self._savepoint():
+            if what == "VIEW":
+                if replace:
+                    self.run(f"DROP VIEW {target}")
+                self.run(f"CREATE VIEW {target} AS {self.render(query)}")
+                self.run(f"SELECT * FROM {target} LIMIT 0")  # SQLite checks a view only when it is read
+                return
+            # CREATE TABLE AS would forget which columns are dates and booleans.
+            layout = ", ".join(
+                f"{self.render(syntax.column(column))} {type_}"
+                for column, type_ in self._declared_types(query).items()
+            )
+            space = Workspace(self)
+            if replace:  # the query may read the old table
+                query = syntax.select(space.store(query, "draft"))
+                self.run(f"DROP TABLE {target}")
+            self.run(f"CREATE TABLE {target} ({layout})")
+            self.run(f"INSERT INTO {target} {self.render(query)}")
+            space.clear()
+
+    def _declared_types(self, source: Relation) -> dict[str, str]:
+        if self._is_query_only():  # no view can be made, and only a table can be asked directly
+            return self._table_types(source) if isinstance(source, exp.Table) else self._untyped(source)
+        view = syntax.scratch_name()
+        with self._turn, finishing(lambda: self.run(f"DROP VIEW IF EXISTS {view}")):
+            self.run(f"CREATE TEMPORARY VIEW {view} AS {self.render(syntax.select(source))}")
+            return self._table_types(exp.table_(view))
+
+    def _table_types(self, table: exp.Table) -> dict[str, str]:
+        schema = f"{self.render(table.args['db'])}." if table.db else ""
+        described = self.run(f"PRAGMA {schema}table_xinfo({self.render(table.this)})")
+        return {name: type_ for _, name, type_, *_ in described} or self._untyped(table)
+
+    def _untyped(self, source: Relation) -> dict[str, str]:
+        statement = self.render(syntax.select(source).limit(0))
+        with self._sending(statement), self._cursor() as cursor:
+            return {name: "" for name, *_ in cursor.execute(statement).description}
+
+    def _is_query_only(self) -> bool:
+        return self.run("PRAGMA query_only") == [(1,)]
+
+    def _run(self, statement: str) -> list[Row]:
+        with self._cursor() as cursor:
+            return cursor.execute(statement).fetchall()
+
+    @contextmanager
+    def _cursor(self) -> Iterator[sqlite3.Cursor]:
+        with (
+            _translated_errors(),
+            stopping_on_ctrl_c(self.connection.interrupt),
+            closing(self.connection.cursor()) as cursor,
+        ):
+            cursor.row_factory = None
+            yield cursor
+
+    @contextmanager
+    def _savepoint(self) -> Iterator[None]:
+        name = syntax.scratch_name()
+        self.run(f"SAVEPOINT {name}")
+        with finishing(lambda: self.run(f"RELEASE {name}")):
+            try:
+                yield
+            except BaseException:
+                if self.connection.in_transaction:
+                    self.run(f"ROLLBACK TO {name}")
+                raise
+
+    @contextmanager
+    def _workspace(self) -> Iterator[Workspace]:
+        try:
+            self.run("SELECT LN(1), FLOOR(1), POWER(1, 1)")
+        except EngineError as error:
+            if "no such function" not in str(error):
+                raise
+            raise EngineError(
+                f"This Python's SQLite {sqlite3.sqlite_version} lacks the math functions that training needs. "
+                "Use a Python whose SQLite is 3.35 or later and has them."
+            ) from error
+        space = ReadOnlyWorkspace(self) if self._is_query_only() else Workspace(self)
+        with finishing(space.clear):
+            yield space
+
+
+def _column(name: str, declared: str, held: set[str]) -> Column:
+    for word, classes, kind in _KINDS:
+        if word in declared.upper() and held <= classes:
+            return Column(name, kind, declared or kind)
+    return Column(name, None, "BLOB" if "blob" in held else "a mix of numbers and text")
+
+
+@contextmanager
+def _translated_errors() -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.Error as error:
+        raise EngineError(f"SQLite: {error}.") from error
