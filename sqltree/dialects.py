@@ -1,6 +1,11 @@
-"""Each SQL dialect's literals and limits, as a record."""
+"""Each SQL dialect's literals and limits, as a record.
 
-from dataclasses import dataclass
+Spellings are in the dialect's own SQL. In them `x` stands for a column, and `{}` for digits or an ISO date.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
 from sqltree.errors import ParameterError, suggest
 
@@ -9,11 +14,215 @@ from sqltree.errors import ParameterError, suggest
 class Dialect:
     name: str  # also its name in sqlglot
 
+    # Literals
+    double: str | None = None  # None where an exponent is what makes a number a double
+    misreads_doubles: bool = False  # its parser can round a short number to the wrong neighbour
+    infinity: str | None = "CAST('Infinity' AS DOUBLE)"
+    decimal: str | None = "{}"  # None where decimals are stored as doubles
+    date: str = "DATE '{}'"
+    timestamp: str = "TIMESTAMP '{}'"
+    timestamptz: str = "TIMESTAMP '{}+00:00'"
+    pads_seconds: bool = False  # six decimals are written even when they are zeros
+    booleans: tuple[str, str] = ("FALSE", "TRUE")
+    national_text: bool = False  # N'text'
+    control_character: str | None = "CHR({})"  # None where a backslash escapes it
+    substitutes_variables: bool = False  # ${name} is replaced, even between quotes
+    empty_text_is_null: bool = False
 
-DIALECTS = {name: Dialect(name) for name in ("duckdb", "postgres", "sqlite", "spark")}
+    # Comparisons, by kind of column
+    exact: Mapping[str, str] = field(default_factory=dict)
+    is_nan: Mapping[str, str] = field(default_factory=dict)
+    nan_is_greatest: bool = True  # otherwise every comparison with NaN is false
+    ignores_trailing_spaces: bool = False
+
+    # Names
+    folds_to: Literal["lower", "upper"] | None = None  # the case of a name that is written without quotes
+    unknown_name_is_text: bool = False  # a misspelt "name" is read as a string, and raises no error
+    forbidden_in_names: str | None = None  # a regular expression
+    max_name_bytes: int | None = None
+
+    # Functions and clauses
+    rounded: str = "CAST(ROUND(x) AS BIGINT)"
+    greatest: str = "GREATEST"
+    element_at: str | None = None  # picks from a list; set where `CASE x WHEN` computes x for each WHEN
+    excludes_columns: bool = False  # SELECT * EXCLUDE (...)
+    no_table: str | None = None  # what a SELECT of constants must name after FROM
+    has_values: bool = True  # (VALUES ...) AS name (columns)
+
+    # Limits
+    max_nesting: int = 24  # of CASE in CASE
+    max_in_list: int | None = None
+    max_text_bytes: int | None = None
+    max_query_bytes: int | None = None
+
+
+_SPARK = Dialect(
+    "spark",
+    timestamp="TIMESTAMP_NTZ '{}'",
+    control_character=None,
+    substitutes_variables=True,
+    is_nan={"float": "ISNAN(x)"},
+    forbidden_in_names=r"\$\{",
+    element_at="ELEMENT_AT",
+)
+
+_RECORDS = (
+    Dialect(
+        "duckdb",
+        timestamptz="TIMESTAMPTZ '{}+00:00'",
+        is_nan={"float": "ISNAN(x)"},
+        element_at="LIST_EXTRACT",
+        excludes_columns=True,
+    ),
+    Dialect(
+        "postgres",
+        double="{}::float8",
+        infinity="'Infinity'::float8",
+        timestamptz="TIMESTAMPTZ '{}+00:00'",
+        exact={"text": 'CAST(x AS TEXT) COLLATE "C"'},
+        is_nan=dict.fromkeys(("float", "decimal"), "x = CAST('NaN' AS DOUBLE PRECISION)"),
+        folds_to="lower",
+        max_name_bytes=63,
+    ),
+    Dialect(
+        "sqlite",
+        double="{}",
+        misreads_doubles=True,
+        infinity="9e999",
+        decimal=None,
+        date="'{}'",
+        timestamp="'{}'",
+        timestamptz="'{}'",
+        pads_seconds=True,
+        control_character="CHAR({})",
+        exact={
+            "text": "CAST(x AS TEXT) COLLATE BINARY",
+            # Times are text, so they compare rightly only when all are written out to the same length.
+            "date": "DATE(x)",
+            **dict.fromkeys(
+                ("timestamp", "timestamptz"),
+                "DATETIME(SUBSTRING(x, 1, 19) || LTRIM(SUBSTRING(x, 20), '.0123456789'))"
+                " || SUBSTRING(PRINTF('%.6f', CAST('0' || SUBSTRING(x, 20, 7) AS REAL)), 2)",
+            ),
+        },
+        # There is no NaN, but an imported CSV file leaves '' in its place, which exceeds every number.
+        is_nan=dict.fromkeys(("integer", "float", "decimal"), "x = ''"),
+        unknown_name_is_text=True,
+        greatest="MAX",
+        has_values=False,
+        max_nesting=8,  # the parser's stack holds 18, and conditions and outer queries need room too
+    ),
+    _SPARK,
+    replace(_SPARK, name="databricks"),
+    Dialect(
+        "clickhouse",
+        double="{}",
+        infinity="inf",
+        decimal="toDecimal256('{}', 38)",
+        date="toDate32('{}')",
+        timestamp="toDateTime64('{}', 6)",
+        timestamptz="toDateTime64('{}', 6, 'UTC')",
+        control_character=None,
+        is_nan={"float": "isNaN(x)"},
+        nan_is_greatest=False,
+        element_at="arrayElement",
+        excludes_columns=True,
+        has_values=False,
+        max_query_bytes=256 * 2**10,
+    ),
+    Dialect(
+        "mysql",
+        infinity=None,
+        control_character=None,
+        exact={"text": "CAST(CAST(x AS CHAR) AS BINARY)"},
+        forbidden_in_names=r"[\x00\U00010000-\U0010ffff]|\s\Z",
+        max_name_bytes=64,
+        has_values=False,
+    ),
+    Dialect(
+        "trino",
+        decimal="DECIMAL '{}'",
+        timestamptz="TIMESTAMP '{} UTC'",
+        is_nan={"float": "IS_NAN(x)"},
+        nan_is_greatest=False,
+        max_query_bytes=1_000_000,
+    ),
+    Dialect(
+        "bigquery",
+        double="{}",
+        infinity="CAST('inf' AS FLOAT64)",
+        decimal="BIGNUMERIC '{}'",
+        timestamp="'{}'",  # takes the column's type, DATETIME or TIMESTAMP
+        control_character=None,
+        is_nan={"float": "IS_NAN(x)"},
+        nan_is_greatest=False,
+        forbidden_in_names=r"""[!"$()*,./;?@\[\\\]^`{}~\x00-\x1f]""",
+        max_name_bytes=300,
+        excludes_columns=True,
+        has_values=False,
+        max_query_bytes=1_024_000,
+    ),
+    Dialect(
+        "snowflake",
+        double="'{}'::DOUBLE",
+        infinity="'inf'::DOUBLE",
+        timestamp="'{}'::TIMESTAMP_NTZ",
+        timestamptz="'{} +00:00'::TIMESTAMP_TZ",
+        control_character=None,
+        is_nan={"float": "x = CAST('NaN' AS DOUBLE)"},
+        folds_to="upper",
+        max_name_bytes=255,
+        excludes_columns=True,
+        max_in_list=16_384,
+    ),
+    Dialect(
+        "redshift",
+        double="'{}'::float8",
+        infinity="'Infinity'::float8",
+        timestamptz="TIMESTAMPTZ '{}+00:00'",
+        is_nan={"float": "CAST(x AS VARCHAR) = 'NaN'"},
+        ignores_trailing_spaces=True,
+        max_name_bytes=127,
+        has_values=False,
+        max_query_bytes=16 * 2**20,
+    ),
+    Dialect(
+        "tsql",
+        infinity=None,
+        date="CAST('{}' AS DATE)",
+        timestamp="CAST('{}' AS DATETIME2)",
+        timestamptz="CAST('{} +00:00' AS DATETIMEOFFSET)",
+        booleans=("0", "1"),
+        national_text=True,
+        control_character="NCHAR({})",
+        exact={"text": "CAST(x AS NVARCHAR(MAX)) COLLATE Latin1_General_100_BIN2"},
+        ignores_trailing_spaces=True,
+        max_name_bytes=128,
+        rounded="CAST(ROUND(x, 0) AS BIGINT)",
+        max_nesting=10,
+    ),
+    Dialect(
+        "oracle",
+        double="{}d",
+        infinity="BINARY_DOUBLE_INFINITY",
+        timestamptz="TIMESTAMP '{} +00:00'",
+        booleans=("0", "1"),
+        empty_text_is_null=True,
+        is_nan={"float": "x = BINARY_DOUBLE_NAN"},
+        folds_to="upper",
+        forbidden_in_names=r'["\x00]',
+        max_name_bytes=128,
+        no_table="DUAL",
+        has_values=False,
+        max_in_list=1_000,
+        max_text_bytes=4_000,
+    ),
+)
+
+DIALECTS = {dialect.name: dialect for dialect in _RECORDS}
 
 
 def dialect_named(name: str) -> Dialect:
-    if name not in DIALECTS:
+    if not isinstance(name, str) or name not in DIALECTS:
         raise ParameterError(f"There is no dialect {name!r}. {suggest(name, DIALECTS)}")
     return DIALECTS[name]

@@ -1,22 +1,153 @@
 """Users' columns and values as each dialect must spell them. Training and scoring both come here."""
 
+import math
+import re
+from datetime import UTC, date, datetime
+from decimal import Decimal
+from fractions import Fraction
+from functools import cache, reduce
+
+import sqlglot
 from sqlglot import exp
 
 from sqltree.dialects import Dialect
+from sqltree.errors import LimitError
 from sqltree.model import Kind, Value
-from sqltree.queries.build import Expr, double, sql
+from sqltree.queries.build import Expr, any_of, integer, user_column
+
+# Put after both sides of a comparison, it makes trailing spaces count.
+END_MARK = "|"
 
 
 def literal(value: Value, kind: Kind, dialect: Dialect) -> Expr:
     """A threshold, level or class, spelled so that the engine reads exactly this value."""
-    return double(value) if isinstance(value, float) else exp.convert(value)
+    match value:
+        case str():
+            return _text(value, dialect)
+        case bool():
+            return _verbatim(dialect.booleans[value])
+        case datetime():
+            return _moment(value, dialect)
+        case date():
+            return _verbatim(dialect.date.format(value.isoformat()))
+        case int() if kind != "float":
+            return integer(value)
+        case Decimal() if kind != "float" and dialect.decimal and value.is_finite():
+            return _signed(value, dialect.decimal.format(f"{value.copy_abs():f}"))
+    return _double(float(value), dialect)
 
 
 def comparable(column: Expr, kind: Kind, dialect: Dialect) -> Expr:
-    """The column in the form to compare with literals, and to group by: text is equal only if it is the same."""
-    return column
+    """The column in the form to compare and to group by: text is equal only if it is the same."""
+    if kind == "text" and dialect.ignores_trailing_spaces:
+        column = exp.DPipe(this=column, expression=_text(END_MARK, dialect))
+    return spelled(dialect.exact[kind], column, dialect) if kind in dialect.exact else column
+
+
+def compared(value: Value, kind: Kind, dialect: Dialect) -> Expr:
+    """The literal that equals `comparable` of a column that holds this value."""
+    marked = isinstance(value, str) and dialect.ignores_trailing_spaces
+    return literal(f"{value}{END_MARK}" if marked else value, kind, dialect)
 
 
 def is_missing(column: Expr, kind: Kind, dialect: Dialect) -> Expr:
     """True for NULL and NaN, and never NULL itself."""
-    return sql(":x IS NULL OR IS_NAN(:x)", x=column) if kind == "float" else sql(":x IS NULL", x=column)
+    nan = is_nan(column, kind, dialect)
+    return any_of([is_null(column), nan] if nan else [is_null(column)])
+
+
+def is_null(column: Expr) -> Expr:
+    return exp.Is(this=column, expression=exp.Null())
+
+
+def is_nan(column: Expr, kind: Kind, dialect: Dialect) -> Expr | None:
+    """The test for NaN, or None where a column of this kind cannot hold one."""
+    return spelled(dialect.is_nan[kind], column, dialect) if kind in dialect.is_nan else None
+
+
+def reference(name: str, dialect: Dialect, table: str | None = None) -> Expr:
+    """A user's column, spelled so that the engine reads this very column or fails."""
+    if dialect.forbidden_in_names and (found := re.search(dialect.forbidden_in_names, name)):
+        raise LimitError(
+            f"{dialect.name} allows no {found[0]!r} in a name, as in the column {name!r}. "
+            "Rename the column, and train again."
+        )
+    if dialect.unknown_name_is_text and not table:
+        return _verbatim(exp.Identifier(this=name, quoted=True).sql("mysql"))  # in backticks
+    return user_column(name, table)
+
+
+def spelled(template: str, x: Expr, dialect: Dialect) -> Expr:
+    """One of a dialect's spellings, with an expression in place of its `x`."""
+    result = _parse(template, dialect.name).copy()
+    for place in [column for column in result.find_all(exp.Column) if column.name == "x"]:
+        place.replace(x)
+    return result
+
+
+@cache
+def _parse(template: str, dialect: str) -> Expr:
+    return sqlglot.parse_one(template, read=dialect)
+
+
+def _verbatim(text: str) -> Expr:
+    return exp.Var(this=text)
+
+
+def _signed(value: float | Decimal, magnitude: str) -> Expr:
+    return exp.Neg(this=_verbatim(magnitude)) if value < 0 else _verbatim(magnitude)
+
+
+def _double(value: float, dialect: Dialect) -> Expr:
+    size = abs(value)
+    if math.isinf(size):
+        if not dialect.infinity:
+            raise LimitError(f"{dialect.name} has no infinity. Leave such values out, and train again.")
+        return _signed(value, dialect.infinity)
+    digits = repr(size)
+    if dialect.misreads_doubles and _is_near_another_double(digits):
+        digits = f"{size:.17e}"
+    if dialect.double:
+        return _signed(value, dialect.double.format(digits))
+    return _signed(value, digits if "e" in digits else f"{digits.removesuffix('.0')}e0")
+
+
+def _is_near_another_double(digits: str) -> bool:
+    value = float(digits)
+    gap = Fraction(math.ulp(math.nextafter(value, 0)))
+    return abs(Fraction(digits) - Fraction(value)) > gap * Fraction(48, 100)
+
+
+def _moment(value: datetime, dialect: Dialect) -> Expr:
+    spelling = dialect.timestamptz if value.tzinfo else dialect.timestamp
+    naive = value.astimezone(UTC).replace(tzinfo=None) if value.tzinfo else value
+    return _verbatim(
+        spelling.format(naive.isoformat(" ", "microseconds" if dialect.pads_seconds else "auto"))
+    )
+
+
+def _text(value: str, dialect: Dialect) -> Expr:
+    if not value and dialect.empty_text_is_null:
+        raise LimitError(
+            f"{dialect.name} cannot tell the empty string from NULL, and this tree does. "
+            "Turn empty strings into NULL, and train again."
+        )
+    if dialect.max_text_bytes and len(value.encode()) > dialect.max_text_bytes:
+        raise LimitError(
+            f"{dialect.name} allows {dialect.max_text_bytes:,} bytes in a text, and {value[:30]!r}... "
+            "is longer. Shorten the levels or the tree, and train again."
+        )
+    if dialect.substitutes_variables and "${" in value:
+        return _verbatim(exp.Literal.string(value).sql(dialect.name).replace("${", r"\u0024{"))
+    if not dialect.control_character or value.isprintable():
+        return _quoted(value, dialect)
+    # A raw line break would not survive an editor or a change of indentation.
+    pieces = [
+        _verbatim(dialect.control_character.format(ord(piece))) if piece < " " else _quoted(piece, dialect)
+        for piece in re.findall(r"[\x00-\x1f]|[^\x00-\x1f]+", value)
+    ]
+    return reduce(lambda left, right: exp.DPipe(this=left, expression=right), pieces)
+
+
+def _quoted(text: str, dialect: Dialect) -> Expr:
+    return exp.National(this=text) if dialect.national_text else exp.Literal.string(text)

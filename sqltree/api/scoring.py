@@ -1,0 +1,129 @@
+"""Scoring a source with a fitted tree. The engine runs the same SQL that is exported."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from sqltree.api.database import Table, open_source
+from sqltree.engines import syntax
+from sqltree.errors import ColumnError, suggest
+from sqltree.export import select
+from sqltree.export.formatting import laid_out
+from sqltree.export.select import SOURCE
+from sqltree.model import Column, Feature, Model
+from sqltree.queries import scoring
+from sqltree.queries.build import Expr, integer, named, sql, user_column
+from sqltree.queries.conforming import all_missing, converted
+from sqltree.queries.values import is_missing
+
+
+def apply(model: Model, source: Any) -> np.ndarray:
+    """The id of the node where each row ends."""
+    table = conformed(model, source)
+    return _fetch(table, [scoring.leaf(model, table.engine.dialect, SOURCE)], np.intp)[:, 0]
+
+
+def predict(model: Model, source: Any) -> np.ndarray:
+    """Each row's class, or its leaf's mean."""
+    if not model.classes:
+        return np.array([node.value[0] for node in model.tree.nodes], dtype=float)[apply(model, source)]
+    table = conformed(model, source)
+    # Positions cross from the engine faster than text does, and no driver changes their type.
+    numbered = replace(
+        model, classes=tuple(range(len(model.classes))), target=replace(model.target, kind="integer")
+    )
+    positions = _fetch(table, [scoring.prediction(numbered, table.engine.dialect, SOURCE)], np.intp)[:, 0]
+    classes = np.array(model.classes, dtype=object if model.target.kind == "text" else None)
+    return classes[positions]
+
+
+def predict_proba(model: Model, source: Any) -> np.ndarray:
+    """Each row's probability of each class."""
+    select.check_has_probabilities(model)
+    if not scoring.spreads(model):
+        return np.array(model.tree.probabilities)[apply(model, source)]
+    table = conformed(model, source)
+    shares = [scoring.probability(model, k, table.engine.dialect, SOURCE) for k in range(len(model.classes))]
+    return _fetch(table, shares, np.float64)
+
+
+def predict_table(model: Model, source: Any, probabilities: bool = False, reasons: bool = False) -> Table:
+    """The source's columns as they are, and the tree's answers, as a query that has not run yet."""
+    table = open_source(source, known=model.features)
+    names = [column.name for column in table.columns]
+    relation, kept = table.relation, None
+    if conversions := _conversions(model, table):
+        # The tree reads the converted columns, while the source's own pass by under other names.
+        passing = {name: f"sqltree_column_{position}" for position, name in enumerate(names)}
+        own = [named(user_column(name, SOURCE), alias) for name, alias in passing.items()]
+        relation = syntax.select(relation, *own, *_named(conversions))
+        kept = [syntax.named(user_column(alias, SOURCE), name) for name, alias in passing.items()]
+    dialect = table.engine.dialect
+    query = select.scored(
+        model, relation, dialect, taken=names, probabilities=probabilities, reasons=reasons, kept=kept
+    )
+    return table.derive(laid_out(query, dialect))
+
+
+def conformed(model: Model, source: Any, also: Sequence[Feature] = ()) -> Table:
+    """The source, with the columns that the tree reads, and `also`, under their trained names and kinds."""
+    table = open_source(source, known=(*model.features, *also))
+    conversions = _conversions(model, table, also)
+    if not conversions:
+        return table
+    replaced = {name.lower() for name in conversions}
+    others = [
+        user_column(column.name, SOURCE) for column in table.columns if column.name.lower() not in replaced
+    ]
+    return table.derive(syntax.select(table.relation, *others, *_named(conversions)))
+
+
+def _named(values: Mapping[str, Expr]) -> list[Expr]:
+    return [syntax.named(value, name) for name, value in values.items()]
+
+
+def _conversions(model: Model, table: Table, also: Sequence[Feature] = ()) -> dict[str, Expr]:
+    """How to read each needed column. Empty if the table holds all of them just as they were in training."""
+    values, differs = {}, False
+    for feature in (*scoring.used_features(model), *also):
+        column = _column_for(feature, model, table.columns)
+        own = user_column(column.name, SOURCE)
+        value = converted(own, column.kind, feature.kind, table.engine.dialect)
+        if value is None and _holds_a_value(table, column):
+            raise ColumnError(
+                f"The column {column.name!r} is {column.engine_type} here, but the tree was trained on "
+                f"{feature.kind} values. Convert it to {feature.kind} before scoring."
+            )
+        values[feature.name] = value or all_missing(feature.kind)
+        differs |= value is not own or column.name != feature.name
+    return values if differs else {}
+
+
+def _column_for(feature: Feature, model: Model, columns: Sequence[Column]) -> Column:
+    """The column of the feature's name, or else the only one that differs from it in letter case alone."""
+    alike = [column for column in columns if column.name.lower() == feature.name.lower()]
+    if exact := [column for column in alike if column.name == feature.name]:
+        return exact[0]
+    trained = {other.name for other in model.features}
+    if len(alike) == 1 and alike[0].name not in trained:
+        return alike[0]
+    spare = [column.name for column in columns if column.name not in trained]
+    advice = suggest(feature.name, spare)
+    raise ColumnError(
+        f"The tree needs the column {feature.name!r}, which the source lacks. "
+        + (f"{advice} Rename it." if advice.startswith("Did") else "Add it, as NULL where it is not known.")
+    )
+
+
+def _holds_a_value(table: Table, column: Column) -> bool:
+    """An empty column's type is an accident of its format, so it can stand for any."""
+    missing = is_missing(user_column(column.name, SOURCE), column.kind or "text", table.engine.dialect)
+    known = syntax.select(table.relation, integer(1)).where(sql("NOT :missing", missing=missing)).limit(1)
+    return bool(table.engine.fetch(known))
+
+
+def _fetch(table: Table, values: Sequence[Expr], dtype: type[np.generic]) -> np.ndarray:
+    query = syntax.select(table.relation, *(named(value, f"value_{i}") for i, value in enumerate(values)))
+    return table.derive(laid_out(query, table.engine.dialect)).to_pandas().to_numpy(dtype, copy=True)

@@ -1,0 +1,66 @@
+"""What an export must know of a dbt project: where its files go, and which warehouses it runs on."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from sqltree.dialects import DIALECTS
+from sqltree.errors import OutputError
+from sqltree.files import PathLike
+
+# The dialect of each of dbt's adapter types.
+ADAPTERS = {name: name for name in DIALECTS if name != "tsql"} | {"mariadb": "mysql", "sqlserver": "tsql"}
+
+
+class Project:
+    def __init__(self, folder: PathLike) -> None:
+        self.folder = Path(folder).expanduser()
+        file = self.folder / "dbt_project.yml"
+        if not file.is_file():
+            raise OutputError(f"{str(folder)!r} holds no dbt_project.yml. Give the folder of a dbt project.")
+        self._settings = _read(file)
+
+    def folders(self, resource: str) -> list[Path]:
+        """Where dbt looks for each "model", "macro" or "test"."""
+        paths = self._settings.get(f"{resource}-paths") or [f"{resource}s"]
+        if not isinstance(paths, list) or not all(
+            isinstance(path, str) and "{" not in path for path in paths
+        ):
+            raise OutputError(
+                f"Cannot follow {resource}-paths in dbt_project.yml. Make it a list of folders."
+            )
+        return [self.folder / path for path in paths]
+
+    def dialects(self) -> list[str]:
+        """Those of the targets in the project's profile. Empty if the profile does not say."""
+        places = [os.environ.get("DBT_PROFILES_DIR"), self.folder, Path.home() / ".dbt"]
+        files = [Path(place, "profiles.yml") for place in places if place]
+        profiles = [_read(file).get(str(self._settings.get("profile"))) for file in files if file.is_file()]
+        targets = [
+            target for profile in profiles for target in _mapping(_mapping(profile).get("outputs")).values()
+        ]
+        types = {str(_mapping(target).get("type")) for target in targets}
+        if any("{" in type_ for type_ in types):  # Jinja, which only dbt can work out
+            return []
+        if types and not types & ADAPTERS.keys():
+            raise OutputError(
+                f"sqltree writes no SQL for the adapter {min(types)!r}. If it speaks one of "
+                f"{', '.join(DIALECTS)}, paste what to_sql gives for that dialect into a model."
+            )
+        return sorted({ADAPTERS[type_] for type_ in types & ADAPTERS.keys()})
+
+
+def _read(file: Path) -> dict[str, Any]:
+    try:
+        return _mapping(yaml.safe_load(file.read_bytes()))
+    except (OSError, yaml.YAMLError):
+        # The parser's own message quotes the file, and a profile holds passwords.
+        raise OutputError(
+            f"Cannot read {str(file)!r} as YAML. `dbt debug` says what is wrong with it."
+        ) from None
+
+
+def _mapping(value: object) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}

@@ -1,0 +1,84 @@
+"""SQL laid out for a person to read, and held to its dialect's limits."""
+
+from typing import Any
+
+import sqlglot
+from sqlglot import ErrorLevel, exp
+
+from sqltree.dialects import Dialect
+from sqltree.engines import syntax
+from sqltree.errors import LimitError
+from sqltree.queries.build import Expr
+
+SMALLER_TREE = "Train a smaller tree: lower max_depth or max_leaf_nodes, or prune it."
+
+
+def formatted(node: Expr, dialect: Dialect) -> str:
+    """The text of an expression or a query. Its indentation goes first if it is too long."""
+    for step in ("  ", ""):
+        text = syntax.render(laid_out(node, dialect, step), dialect.name, pretty=isinstance(node, exp.Query))
+        size = len(text.encode())
+        if not dialect.max_query_bytes or size <= dialect.max_query_bytes:
+            return text
+    raise LimitError(
+        f"This tree takes {size:,} bytes of SQL, and {dialect.name} allows {dialect.max_query_bytes:,} "
+        f"in a query. {SMALLER_TREE}"
+    )
+
+
+def laid_out(node: Expr, dialect: Dialect, step: str = "  ") -> Any:
+    """A copy in which each CASE is already written, a WHEN a line. It is for `syntax.render`."""
+    return _Layout(dialect, step).copy(node, "")
+
+
+class _Layout:
+    def __init__(self, dialect: Dialect, step: str) -> None:
+        self.generator = sqlglot.Dialect.get_or_raise(dialect.name).generator(
+            unsupported_level=ErrorLevel.RAISE
+        )
+        self.step = step
+
+    def copy(self, node: Any, margin: str) -> Any:
+        match node:
+            case list():
+                return [self.copy(item, margin) for item in node]
+            case exp.Case():
+                return exp.Var(this=self._case(node, margin))
+            case exp.Not(this=exp.In(expressions=[_, *_]) | exp.Is()):
+                return exp.Var(this=self._negation(node.this))
+            case exp.Tuple() | exp.Select() if self._is_row(node):
+                return exp.Var(
+                    this=self.generator.generate(self._with_parts_copied(node, margin), copy=False)
+                )
+            case exp.Identifier() | exp.Var():  # a line break in a name must not be indented
+                return type(node)(**{**node.args, "this": node.name.replace("\n", syntax.LINE_BREAK)})
+            case exp.Expr():
+                return self._with_parts_copied(node, margin)
+        return node
+
+    def _with_parts_copied(self, node: Expr, margin: str) -> Expr:
+        return type(node)(**{key: self.copy(part, margin) for key, part in node.args.items()})
+
+    def _is_row(self, node: Expr) -> bool:
+        """A row of constants keeps to one line."""
+        return isinstance(node, exp.Tuple) or not node.find(exp.Column, exp.Star)
+
+    def _text(self, node: Expr, margin: str = "") -> str:
+        return self.generator.generate(self.copy(node, margin), copy=False)
+
+    def _case(self, node: exp.Case, margin: str) -> str:
+        inner = margin + self.step
+        lines = [f"CASE {self._text(node.this, inner)}" if node.this else "CASE"]
+        for when in node.args["ifs"]:
+            lines.append(
+                f"{inner}WHEN {self._text(when.this, inner)} THEN {self._text(when.args['true'], inner)}"
+            )
+        if default := node.args.get("default"):
+            lines.append(f"{inner}ELSE {self._text(default, inner)}")
+        return "\n".join([*lines, f"{margin}END"])
+
+    def _negation(self, test: Expr) -> str:
+        """`x NOT IN` and `x IS NOT`, where sqlglot would put the NOT first."""
+        if isinstance(test, exp.Is):
+            return f"{self._text(test.this)} IS NOT {self._text(test.expression)}"
+        return f"{self._text(test.this)} NOT IN ({', '.join(map(self._text, test.expressions))})"

@@ -1,0 +1,61 @@
+"""A tree as a table of rules, a row a leaf."""
+
+from functools import cache
+
+import pandas as pd
+from sqlglot import exp
+
+from sqltree.dialects import Dialect, dialect_named
+from sqltree.export.formatting import formatted
+from sqltree.export.reasons import describe_rules
+from sqltree.model import Model
+from sqltree.queries.build import Expr, all_of
+from sqltree.queries.predicates import Predicates, Region, merged_regions, missing_branch, region
+
+
+def to_rules(model: Model, dialect: str = "duckdb") -> pd.DataFrame:
+    """Each leaf's id, the predicate that selects its rows, its figures, and its rule in words."""
+    tree, reasons = model.tree, describe_rules(model)
+    columns: dict[str, list[object]] = {
+        "leaf": list(tree.leaves),
+        "rule": list(_predicates(model, dialect_named(dialect))),
+        "rows": [_whole(tree.nodes[leaf].rows) for leaf in tree.leaves],
+        "share": [tree.nodes[leaf].rows / tree.nodes[0].rows for leaf in tree.leaves],
+        "prediction": [model.prediction(leaf) for leaf in tree.leaves],
+    }
+    if model.classes:
+        columns["probability"] = [tree.probabilities[leaf][tree.labels[leaf]] for leaf in tree.leaves]
+    return pd.DataFrame({**columns, "reason": [reasons[leaf] for leaf in tree.leaves]})
+
+
+def _predicates(model: Model, dialect: Dialect) -> list[str]:
+    tree, predicates = model.tree, Predicates(model.features, dialect)
+
+    def written(condition: Expr) -> Expr:
+        """Many leaves share a condition, so each is written once. Its brackets let a user add an AND."""
+        return exp.Var(this=formatted(all_of([condition]), dialect))
+
+    # A split with surrogates reads several columns, so it cannot be merged with another.
+    unmerged: dict[int, tuple[Expr, ...]] = {0: ()}
+
+    def taken(index: int, branch: int) -> Region | None:
+        node, missing = tree.nodes[index], missing_branch(tree, index) == branch
+        assert node.split
+        own = (
+            (written(predicates.takes(node.split, [branch], missing=missing)),)
+            if node.split.surrogates
+            else ()
+        )
+        unmerged[node.children[branch]] = unmerged[index] + own
+        return None if own else region(node.split.test, [branch], missing=missing)
+
+    regions = merged_regions(tree, taken)
+    within = cache(lambda values: written(predicates.within(values)))
+    return [
+        all_of([*map(within, regions[leaf].values()), *unmerged[leaf]]).sql(dialect.name)
+        for leaf in tree.leaves
+    ]
+
+
+def _whole(rows: float) -> float:
+    return int(rows) if rows == int(rows) else rows

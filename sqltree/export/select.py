@@ -1,0 +1,142 @@
+"""The SELECT that gives a source's columns, and the tree's answers beside them."""
+
+import itertools
+import re
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from sqlglot import exp
+
+from sqltree.dialects import Dialect
+from sqltree.engines import syntax
+from sqltree.errors import ParameterError, warn
+from sqltree.export.reasons import describe_rules
+from sqltree.model import Kind, Model, Value
+from sqltree.queries import scoring
+from sqltree.queries.build import Expr, column, integer, named
+from sqltree.queries.constants import constant_rows
+from sqltree.queries.values import literal
+
+SOURCE = "s"  # as syntax.select calls it
+LEAF = "sqltree_leaf"
+
+
+class _Output(NamedTuple):
+    name: str
+    kind: Kind
+    at_node: Callable[[int], Value]
+    alone: Callable[[], Expr]  # the whole expression, which repeats the tree's tests
+
+
+def scored(
+    model: Model,
+    source: syntax.Relation,
+    dialect: Dialect,
+    *,
+    taken: Sequence[str],
+    probabilities: bool,
+    reasons: bool,
+    kept: Sequence[Expr] | None = None,
+) -> exp.Select:
+    """The columns `kept`, or all, and then the answers under names that are not `taken`."""
+    outputs = _outputs(model, dialect, probabilities, reasons)
+    names = free_names([output.name for output in outputs], taken, dialect)
+    everything = exp.Column(this=exp.Star(), table=exp.Identifier(this=SOURCE))
+    relation, join = source, None
+    answers: list[Expr]
+    if len(outputs) == 1 or len(model.tree.nodes) == 1 or scoring.spreads(model):
+        answers = [output.alone() for output in outputs]
+    elif dialect.excludes_columns:
+        relation, answers = _by_position(model, source, dialect, outputs, everything)
+        everything = exp.Column(this=exp.Star(except_=[column(LEAF)]), table=exp.Identifier(this=SOURCE))
+    else:
+        join, answers = _by_join(model, dialect, outputs)
+    aliases = [exp.Alias(this=answer, alias=name) for answer, name in zip(answers, names, strict=True)]
+    query = syntax.select(relation, *(kept or [everything]), *aliases)
+    return query.join(join, copy=False) if join else query
+
+
+def reason(model: Model, dialect: Dialect, table: str | None = None) -> Expr:
+    """The rule in words. For a row that is spread over several leaves, it names the missing value."""
+    return scoring.at_leaf(
+        model, dialect, table, describe_rules(model).__getitem__, "text", stop_at_spread=True
+    )
+
+
+def check_has_probabilities(model: Model) -> None:
+    if not model.classes:
+        raise ParameterError("A regression tree has no probabilities. Ask for its prediction.")
+
+
+def trained_names(model: Model) -> list[str]:
+    """The columns that a table may be expected to have, where it cannot be asked."""
+    return [feature.name for feature in (*model.features, model.target)]
+
+
+def free_names(wanted: Sequence[str], taken: Sequence[str], dialect: Dialect) -> list[exp.Identifier]:
+    """Names for the answers, with a warning for each that must give way to a column of the source."""
+    names, in_source = unused_names(wanted, taken, dialect), {name.lower() for name in taken}
+    moved = {wish: name.name for wish, name in zip(wanted, names, strict=True) if wish.lower() in in_source}
+    if moved:
+        old, new = (", ".join(map(repr, side)) for side in (moved, moved.values()))
+        warn(f"The source has its own {old}, so the tree's answer is in {new}.")
+    return names
+
+
+def unused_names(wanted: Sequence[str], taken: Sequence[str], dialect: Dialect) -> list[exp.Identifier]:
+    """The nearest names that the dialect allows, and that differ from all others in more than letter case."""
+    used, names = {name.lower() for name in taken}, []
+    for wish in wanted:
+        allowed = re.sub(dialect.forbidden_in_names or "\x00", "_", wish)
+        endings = itertools.chain([""], (f"_{number}" for number in itertools.count(1)))
+        candidates = (_cut(allowed, ending, dialect.max_name_bytes) for ending in endings)
+        name = next(name for name in candidates if name.lower() not in used)
+        used.add(name.lower())
+        # Left without quotes, a plain name takes the letter case that the warehouse's users expect.
+        names.append(exp.Identifier(this=name, quoted=not re.fullmatch("[a-z][a-z0-9_]*", name)))
+    return names
+
+
+def _cut(name: str, ending: str, max_bytes: int | None) -> str:
+    return (name.encode()[: max_bytes - len(ending)].decode(errors="ignore") if max_bytes else name) + ending
+
+
+def _outputs(model: Model, dialect: Dialect, probabilities: bool, reasons: bool) -> list[_Output]:
+    whole = partial(scoring.prediction, model, dialect, SOURCE)
+    outputs = [_Output("prediction", scoring.prediction_kind(model), model.prediction, whole)]
+    if probabilities:
+        check_has_probabilities(model)
+        for k, shares in enumerate(zip(*model.tree.probabilities, strict=True)):
+            whole = partial(scoring.probability, model, k, dialect, SOURCE)
+            outputs.append(_Output(f"probability_{model.classes[k]}", "float", shares.__getitem__, whole))
+    if reasons:
+        whole = partial(reason, model, dialect, SOURCE)
+        outputs.append(_Output("reason", "text", describe_rules(model).__getitem__, whole))
+    return outputs
+
+
+def _by_position(
+    model: Model, source: syntax.Relation, dialect: Dialect, outputs: Sequence[_Output], everything: Expr
+) -> tuple[exp.Select, list[Expr]]:
+    """An inner query finds the leaf, and each answer is picked from a list. Rows keep their order."""
+    positions = {index: position for position, index in enumerate(scoring.end_nodes(model), start=1)}
+    position = scoring.at_leaf(model, dialect, SOURCE, positions.__getitem__, "integer")
+    lists = [
+        [literal(output.at_node(index), output.kind, dialect) for index in positions] for output in outputs
+    ]
+    answers = [scoring.pick(values, column(LEAF, SOURCE), dialect) for values in lists]
+    return syntax.select(source, everything, named(position, LEAF)), answers
+
+
+def _by_join(model: Model, dialect: Dialect, outputs: Sequence[_Output]) -> tuple[exp.Join, list[Expr]]:
+    """Where `*` cannot leave out an inner query's leaf column, the rows meet a table of the leaves."""
+    headings = ["leaf", *(f"answer_{number}" for number in range(1, len(outputs) + 1))]
+    rows = [
+        [integer(index), *(literal(output.at_node(index), output.kind, dialect) for output in outputs)]
+        for index in scoring.end_nodes(model)
+    ]
+    leaves = constant_rows(rows, [exp.Identifier(this=heading) for heading in headings], "leaves", dialect)
+    leaf, *answers = (column(heading, "leaves") for heading in headings)
+    found = exp.EQ(this=leaf, expression=scoring.leaf(model, dialect, SOURCE))
+    return exp.Join(this=leaves, side="LEFT", on=found), list(answers)

@@ -1,0 +1,76 @@
+"""A tree as SQL text: one expression, or a whole SELECT."""
+
+import re
+
+from sqlglot import exp
+
+from sqltree.dialects import Dialect, dialect_named
+from sqltree.engines import syntax
+from sqltree.errors import ParameterError, suggest
+from sqltree.export import select
+from sqltree.export.formatting import formatted
+from sqltree.export.wording import describe_value
+from sqltree.model import Model, Value
+from sqltree.queries import scoring
+
+OUTPUTS = ("prediction", "leaf", "probability", "reason")
+
+
+def to_sql(
+    model: Model, dialect: str = "duckdb", output: str = "prediction", label: Value | None = None
+) -> str:
+    """One expression for each row's prediction, leaf, reason, or probability of the class `label`."""
+    spelling = dialect_named(dialect)
+    if output not in OUTPUTS:
+        raise ParameterError(f"There is no output {output!r}. {suggest(output, OUTPUTS)}")
+    if output == "probability":
+        return formatted(scoring.probability(model, _class_index(model, label), spelling), spelling)
+    if label is not None:
+        raise ParameterError(
+            'label picks the class of a probability. Leave it out, or pass output="probability".'
+        )
+    build = {"prediction": scoring.prediction, "leaf": scoring.leaf, "reason": select.reason}[output]
+    return formatted(build(model, spelling), spelling)
+
+
+def to_select(
+    model: Model, table: str, dialect: str = "duckdb", probabilities: bool = False, reasons: bool = False
+) -> str:
+    """The SELECT that gives the columns of `table`, and the tree's answers for each row."""
+    spelling = dialect_named(dialect)
+    taken = select.trained_names(model)
+    query = select.scored(
+        model, _table(table, spelling), spelling, taken=taken, probabilities=probabilities, reasons=reasons
+    )
+    return formatted(query, spelling)
+
+
+def _class_index(model: Model, label: Value | None) -> int:
+    """A class is named by its value or by its text. Of two classes, the last is the default."""
+    select.check_has_probabilities(model)
+    classes = model.classes
+    if label is None and len(classes) <= 2:
+        return len(classes) - 1
+    texts = [str(known) for known in classes]
+    for spellings in (classes, texts, [describe_value(known, model.target.kind) for known in classes]):
+        if label in spellings:
+            return spellings.index(label)  # type: ignore[arg-type]
+    if label is None:
+        raise ParameterError(
+            f"Say which class's probability to give, with label (--label). {suggest('', texts)}"
+        )
+    raise ParameterError(f"There is no class {label!r}. {suggest(label, texts)}")
+
+
+def _table(name: str, dialect: Dialect) -> exp.Table:
+    """The table that `schema.table` means in a dialect, quoted so that a keyword can be a name too."""
+    if not isinstance(name, str):
+        raise ParameterError(
+            "table must be a name, such as 'mart.customers'. To score data, use predict_table."
+        )
+    parts = []
+    for part, quoted in syntax.name_parts(name):
+        if dialect.folds_to and not quoted and re.fullmatch(r"[\w$]+", part):
+            part = getattr(part.encode(), dialect.folds_to)().decode()  # only ASCII letters are folded
+        parts.append(exp.to_identifier(part, quoted=True))
+    return exp.table_(*reversed(parts))

@@ -1,0 +1,153 @@
+"""A class's probability in a tree that spreads a row with a missing value over every branch.
+
+A node's answer is the sum over its branches of factor * the branch's answer. The factor is 1 on the row's
+own branch, 0 on the others, and the branch's share of the weight when the value is missing. So each subtree
+is written once.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+
+from sqlglot import exp
+
+from sqltree.model import Model, Split
+from sqltree.queries.build import Expr, case, integer, total
+from sqltree.queries.predicates import Predicates
+from sqltree.queries.values import literal
+
+# The levels of CASE that a prediction puts around the sums.
+OUTER_NESTING = 3
+
+# Stands among the branches for the rows that stop at a split.
+STOP = -1
+
+
+@dataclass(frozen=True)
+class _Term:
+    """A subtree that was too deep to nest any further, with the factors of the path down to it."""
+
+    answer: Expr
+    factors: tuple[Expr, ...] = ()
+    merges: int = 0
+
+    def written(self) -> Expr:
+        runs = [_product(self.factors[i : i + 32]) for i in range(0, len(self.factors), 32)]
+        return _product([self.answer, *(exp.Paren(this=run) for run in runs)])
+
+
+@dataclass(frozen=True)
+class _Part:
+    """Some branches of a split, and their answer: `answer` plus the `detached` terms."""
+
+    branches: list[int]
+    weight: float
+    answer: Expr | float
+    nesting: int = 0
+    detached: tuple[_Term, ...] = ()
+
+
+def mixed_probability(model: Model, class_index: int, predicates: Predicates) -> Expr:
+    nodes = model.tree.nodes
+    done: dict[int, _Part] = {}
+    for index, node in reversed(list(enumerate(nodes))):
+        own = model.tree.probabilities[index][class_index]
+        if not node.split:
+            done[index] = _Part([], node.weight, own)
+            continue
+        parts = [
+            replace(done.pop(child), branches=[branch], weight=nodes[child].weight)
+            for branch, child in enumerate(node.children)
+        ]
+        if node.split.missing == "stop":
+            parts.append(_Part([STOP], 0.0, own))
+        done[index] = _Mixer(node.split, predicates).mix(parts)
+    root = done[0]
+    terms = [term.written() for term in root.detached]
+    if not isinstance(root.answer, float):
+        terms.append(root.answer)
+    elif root.answer or not terms:
+        terms.append(literal(root.answer, "float", predicates.dialect))
+    return total(terms)
+
+
+@dataclass(frozen=True)
+class _Mixer:
+    split: Split
+    predicates: Predicates
+
+    def mix(self, parts: list[_Part]) -> _Part:
+        constant = [part for part in parts if isinstance(part.answer, float) and not part.detached]
+        parts = [part for part in parts if not isinstance(part.answer, float) or part.detached]
+        if constant:
+            parts.insert(0, self._constants(constant))
+        # Two at a time, so that a split with many branches does not list every level for each of them.
+        while len(parts) > 1:
+            pairs = [self._pair(a, b) for a, b in zip(parts[::2], parts[1::2], strict=False)]
+            parts = pairs + parts[2 * len(pairs) :]
+        return parts[0]
+
+    def _constants(self, parts: Sequence[_Part]) -> _Part:
+        branches, weight = [part.branches[0] for part in parts], sum(part.weight for part in parts)
+        by_answer: dict[float, list[int]] = {}
+        mean = 0.0
+        for part in parts:
+            assert isinstance(part.answer, float)
+            by_answer.setdefault(part.answer, []).extend(part.branches)
+            mean += part.answer * _share(part.weight, weight)
+        if len(by_answer) == 1:
+            return _Part(branches, weight, parts[0].answer)
+        whens = [(self._takes(group), self._number(answer)) for answer, group in by_answer.items()]
+        return _Part(branches, weight, case(whens, self._number(mean)), nesting=1)
+
+    def _pair(self, first: _Part, second: _Part) -> _Part:
+        weight, room = first.weight + second.weight, self.predicates.dialect.max_nesting - OUTER_NESTING
+        takes_first, takes_second = self._takes(first.branches), self._takes(second.branches)
+        terms, detached, nesting = [], [], 1
+        for part, here, elsewhere in (
+            (first, takes_first, takes_second),
+            (second, takes_second, takes_first),
+        ):
+            share, deep = _share(part.weight, weight), list(part.detached)
+            if isinstance(part.answer, float):
+                if part.answer:
+                    whens = [(here, self._number(part.answer)), (elsewhere, integer(0))]
+                    terms.append(case(whens, self._number(share * part.answer)))
+            elif part.nesting < room:
+                # The outer CASE spares the engine every subtree that the row does not reach.
+                reached = _product([case([(here, integer(1))], self._number(share)), part.answer])
+                terms.append(case([(elsewhere, integer(0))], reached))
+                nesting = max(nesting, part.nesting + 1)
+            else:
+                deep.append(_Term(part.answer))
+            if deep:
+                factor = case([(here, integer(1)), (elsewhere, integer(0))], self._number(share))
+                detached += [_Term(term.answer, (*term.factors, factor), term.merges) for term in deep]
+        answer = total(terms) if terms else 0.0
+        return _Part(first.branches + second.branches, weight, answer, nesting, _merged(detached))
+
+    def _takes(self, branches: list[int]) -> Expr:
+        missing = (STOP if self.split.missing == "stop" else self.split.missing) in branches
+        return self.predicates.takes(self.split, [b for b in branches if b != STOP], missing=missing)
+
+    def _number(self, value: float) -> Expr:
+        return literal(value, "float", self.predicates.dialect)
+
+
+def _merged(terms: Iterable[_Term]) -> tuple[_Term, ...]:
+    """Add up terms as a binary counter carries, which keeps both their number and their depth logarithmic."""
+    by_merges: dict[int, _Term] = {}
+    for term in terms:
+        while term.merges in by_merges:
+            term = _Term(total([by_merges.pop(term.merges).written(), term.written()]), (), term.merges + 1)
+        by_merges[term.merges] = term
+    return tuple(by_merges.values())
+
+
+def _share(weight: float, whole: float) -> float:
+    return weight / whole if whole else 0.0
+
+
+def _product(factors: Sequence[Expr]) -> Expr:
+    grouped = [exp.Paren(this=factor) if isinstance(factor, exp.Add) else factor for factor in factors]
+    return reduce(lambda a, b: exp.Mul(this=a, expression=b), grouped)

@@ -1,0 +1,161 @@
+"""From a branch of a split to the condition that a row meets to take it.
+
+A condition is true for exactly those rows. For the others it may be NULL rather than false.
+"""
+
+import math
+import sys
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+from sqlglot import exp
+
+from sqltree.dialects import Dialect
+from sqltree.model import Feature, Groups, IsMissing, Split, Test, Tree, Value
+from sqltree.queries.build import Expr, all_of, any_of
+from sqltree.queries.values import comparable, compared, is_missing, is_nan, is_null, reference
+
+
+class Bound(NamedTuple):
+    value: Any
+    inclusive: bool
+
+
+@dataclass(frozen=True)
+class Region:
+    """Some of one feature's values. `only` lists them, or else is None for all that the rest allows."""
+
+    feature: int
+    low: Bound | None = None
+    high: Bound | None = None
+    only: tuple[Value, ...] | None = None
+    excluded: tuple[Value, ...] = ()
+    missing: bool = False
+
+    def __and__(self, other: "Region") -> "Region":
+        lows, highs = filter(None, (self.low, other.low)), filter(None, (self.high, other.high))
+        excluded = dict.fromkeys(self.excluded + other.excluded)
+        only = other.only if self.only is None else self.only
+        if only is not None:
+            allowed = set(only if other.only is None else other.only) - excluded.keys()
+            only = tuple(level for level in only if level in allowed)
+        return Region(
+            self.feature,
+            low=max(lows, key=lambda low: (low.value, not low.inclusive), default=None),
+            high=min(highs, default=None),
+            only=only,
+            excluded=tuple(excluded) if only is None else (),
+            missing=self.missing and other.missing,
+        )
+
+
+def region(test: Test, branches: Collection[int], *, missing: bool) -> Region:
+    """The values that a test sends down these branches and, if `missing`, those it has no answer for."""
+    everything = Region(test.feature, missing=missing)
+    if isinstance(test, Groups):
+        if not missing:
+            return replace(everything, only=tuple(level for i in branches for level in test.groups[i]))
+        others = (group for i, group in enumerate(test.groups) if i not in branches)
+        return replace(everything, excluded=tuple(level for group in others for level in group))
+    if isinstance(test, IsMissing):
+        return everything if 0 in branches else replace(everything, only=())
+    below, above = int(test.reverse) in branches, int(not test.reverse) in branches
+    if below == above:
+        return everything if below else replace(everything, only=())
+    if below:
+        return replace(everything, high=Bound(test.value, test.inclusive))
+    return replace(everything, low=Bound(test.value, not test.inclusive))
+
+
+def merged_regions(tree: Tree, taken: Callable[[int, int], Region | None]) -> list[Mapping[int, Region]]:
+    """For each node and feature, what is left of the regions `taken(node, branch)` on the way there."""
+    merged: list[Mapping[int, Region]] = [{}] * len(tree.nodes)
+    for index, node in enumerate(tree.nodes):
+        above = merged[index]
+        for branch, child in enumerate(node.children):
+            merged[child] = narrowed(above, step) if (step := taken(index, branch)) else above
+    return merged
+
+
+def narrowed(regions: Mapping[int, Region], step: Region) -> Mapping[int, Region]:
+    return {**regions, step.feature: regions[step.feature] & step if step.feature in regions else step}
+
+
+def missing_branch(tree: Tree, index: int) -> int | None:
+    """The branch of a row that no test has an answer for, on its way to one leaf. None if it stops here."""
+    split = tree.nodes[index].split
+    if split is None or split.missing == "stop":
+        return None
+    return tree.heaviest_branch(index) if split.missing == "spread" else split.missing
+
+
+@dataclass(frozen=True)
+class Predicates:
+    """Conditions on a model's features in one dialect. `table` qualifies the columns."""
+
+    features: Sequence[Feature]
+    dialect: Dialect
+    table: str | None = None
+
+    def takes(self, split: Split, branches: Collection[int], *, missing: bool) -> Expr:
+        """The rows that a split sends down these branches and, if `missing`, those it has no answer for."""
+        *earlier, last = (split.test, *split.surrogates)
+        condition = self.within(region(last, branches, missing=missing))
+        for test in reversed(earlier):
+            passed_on = all_of([self.within(region(test, (), missing=True)), condition])
+            condition = any_of([self.within(region(test, branches, missing=False)), passed_on])
+        return condition
+
+    def within(self, region: Region) -> Expr:
+        feature = self.features[region.feature]
+        column, kind = reference(feature.name, self.dialect, self.table), feature.kind
+        value = comparable(column, kind, self.dialect)
+        if region.only == ():
+            return is_missing(column, kind, self.dialect) if region.missing else any_of([])
+        if region.only:
+            tests = [any_of(self._among(value, region.only, feature, negate=False))]
+        else:
+            tests = self._among(value, region.excluded, feature, negate=True)
+            tests += self._between(value, region, feature)
+
+        # A guard is written only where the tests alone would send NaN the wrong way.
+        nan = is_nan(column, kind, self.dialect)
+        nan_passes = not (region.only or region.high or (region.low and not self.dialect.nan_is_greatest))
+        if region.missing:
+            guards = [is_null(column), nan] if nan and not nan_passes else [is_null(column)]
+            return any_of([_joined(tests), *guards]) if tests else all_of([])
+        tests = tests or [exp.Not(this=is_null(column))]
+        return _joined([*tests, exp.Not(this=nan)] if nan and nan_passes else tests)
+
+    def _among(self, value: Expr, levels: Sequence[Value], feature: Feature, *, negate: bool) -> list[Expr]:
+        literals = [compared(level, feature.kind, self.dialect) for level in levels]
+        if len(literals) == 1:
+            return [(exp.NEQ if negate else exp.EQ)(this=value, expression=literals[0])]
+        size = self.dialect.max_in_list or sys.maxsize
+        lists = [
+            exp.In(this=value, expressions=literals[i : i + size]) for i in range(0, len(literals), size)
+        ]
+        return [exp.Not(this=among) if negate else among for among in lists]
+
+    def _between(self, value: Expr, region: Region, feature: Feature) -> list[Expr]:
+        def edge(bound: Bound, side: int) -> tuple[Expr, bool]:
+            if not self.dialect.infinity and bound.value in (math.inf, -math.inf):
+                bound = Bound(math.copysign(sys.float_info.max, bound.value), bound.value * side > 0)
+            return compared(bound.value, feature.kind, self.dialect), bound.inclusive
+
+        tests: list[Expr] = []
+        if region.low:
+            low, inclusive = edge(region.low, -1)
+            if region.high:
+                tests.append((exp.LTE if inclusive else exp.LT)(this=low, expression=value))
+            else:
+                tests.append((exp.GTE if inclusive else exp.GT)(this=value, expression=low))
+        if region.high:
+            high, inclusive = edge(region.high, 1)
+            tests.append((exp.LTE if inclusive else exp.LT)(this=value, expression=high))
+        return tests
+
+
+def _joined(tests: list[Expr]) -> Expr:
+    return tests[0] if len(tests) == 1 else all_of(tests)

@@ -1,0 +1,157 @@
+"""A fitted tree as one expression: a row's leaf, prediction or probability."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from sqlglot import exp
+
+from sqltree.dialects import Dialect
+from sqltree.model import Feature, Kind, Model, Value
+from sqltree.model.tree import PROBABILITY_STEPS
+from sqltree.queries.build import Expr, all_of, case, integer, sql
+from sqltree.queries.mixing import mixed_probability
+from sqltree.queries.predicates import Predicates, missing_branch
+from sqltree.queries.values import literal, spelled
+
+# The fewest arguments that any dialect allows a function is 127.
+MAX_ARGUMENTS = 100
+
+
+def leaf(model: Model, dialect: Dialect, table: str | None = None) -> Expr:
+    """The id of the node where a row ends."""
+    return at_leaf(model, dialect, table, lambda index: index, "integer")
+
+
+def prediction(model: Model, dialect: Dialect, table: str | None = None) -> Expr:
+    if not spreads(model):
+        return at_leaf(model, dialect, table, model.prediction, prediction_kind(model))
+
+    # The plain tree answers NULL at a missing value, and only then are the branches mixed.
+    def unless_spread(index: int) -> Value | None:
+        split = model.tree.nodes[index].split
+        return None if split and split.missing == "spread" else model.prediction(index)
+
+    inside = replace(dialect, max_nesting=dialect.max_nesting - 1)  # T-SQL counts a COALESCE as a CASE
+    plain = at_leaf(model, inside, table, unless_spread, model.target.kind, stop_at_spread=True)
+    shares = [probability(model, k, dialect, table) for k in range(len(model.classes))]
+    return exp.Coalesce(this=plain, expressions=[most_probable_class(model, shares, dialect)])
+
+
+def probability(model: Model, class_index: int, dialect: Dialect, table: str | None = None) -> Expr:
+    if spreads(model):
+        return mixed_probability(model, class_index, Predicates(model.features, dialect, table))
+    return at_leaf(model, dialect, table, lambda index: model.tree.probabilities[index][class_index], "float")
+
+
+def spreads(model: Model) -> bool:
+    """Whether a row can go down several branches, so that its leaf alone does not give its answers."""
+    return any(node.split and node.split.missing == "spread" for node in model.tree.nodes)
+
+
+def end_nodes(model: Model) -> list[int]:
+    """Every id that `leaf` can give."""
+    return [i for i in range(len(model.tree.nodes)) if missing_branch(model.tree, i) is None]
+
+
+def used_features(model: Model) -> list[Feature]:
+    """The columns that scoring reads, in the model's order."""
+    splits = [node.split for node in model.tree.nodes if node.split]
+    used = {test.feature for split in splits for test in (split.test, *split.surrogates)}
+    return [model.features[position] for position in sorted(used)]
+
+
+def prediction_kind(model: Model) -> Kind:
+    return model.target.kind if model.classes else "float"
+
+
+def most_probable_class(model: Model, shares: Sequence[Expr], dialect: Dialect) -> Expr:
+    """The class with the greatest share, and the first of equals. Each share is written once at most."""
+    classes = [literal(label, model.target.kind, dialect) for label in model.classes]
+    count = len(classes)
+    if count <= 2:
+        over_half = literal(0.5 + 0.5 / PROBABILITY_STEPS, "float", dialect)
+        return case([(sql(":p > :half", p=shares[-1], half=over_half), classes[-1])], classes[0])
+
+    # A key is the rounded share, with the class's distance from the last class in its remainder.
+    keys = []
+    for k, share in enumerate(shares):
+        steps = spelled(dialect.rounded, sql(":p * :steps", p=share, steps=PROBABILITY_STEPS), dialect)
+        keys.append(sql(":steps * :count + :rank", steps=steps, count=count, rank=count - 1 - k))
+    while len(keys) > 1:
+        runs = [keys[start : start + MAX_ARGUMENTS] for start in range(0, len(keys), MAX_ARGUMENTS)]
+        keys = [exp.Anonymous(this=dialect.greatest, expressions=run) if run[1:] else run[0] for run in runs]
+    return pick(classes, sql(":count - :key % :count", key=keys[0], count=count), dialect)
+
+
+def pick(values: Sequence[Expr], position: Expr, dialect: Dialect) -> Expr:
+    """The value at a position that counts from 1."""
+    if not dialect.element_at:
+        return case(((integer(i), value) for i, value in enumerate(values, 1)), of=position)
+    arguments = [exp.Array(expressions=list(values)), sql("CAST(:position AS INT)", position=position)]
+    return exp.Anonymous(this=dialect.element_at, expressions=arguments)
+
+
+class _Chain(NamedTuple):
+    """A subtree as the WHENs of one CASE. With none, every row is given the default."""
+
+    whens: list[tuple[Expr, Expr]]
+    default: Value | None
+    nesting: int = 0
+
+
+def at_leaf(
+    model: Model,
+    dialect: Dialect,
+    table: str | None,
+    answer: Callable[[int], Value | None],
+    kind: Kind,
+    *,
+    stop_at_spread: bool = False,
+) -> Expr:
+    """What `answer` gives for the id of the node where a row ends.
+
+    A row that a split would spread follows the heaviest branch, or with `stop_at_spread` ends there.
+    The deepest branch of each split goes on as further WHENs, so CASEs nest only log2(leaves) deep.
+    """
+    tree, predicates = model.tree, Predicates(model.features, dialect, table)
+
+    def finished(chain: _Chain) -> Expr:
+        return case(
+            chain.whens, exp.Null() if chain.default is None else literal(chain.default, kind, dialect)
+        )
+
+    chains: dict[int, _Chain] = {}
+    for index, node in reversed(list(enumerate(tree.nodes))):
+        if not node.split:
+            chains[index] = _Chain([], answer(index))
+            continue
+        outcomes = [chains.pop(child) for child in node.children]
+        missing = missing_branch(tree, index)
+        if missing is None or (stop_at_spread and node.split.missing == "spread"):
+            missing = len(outcomes)
+            outcomes.append(_Chain([], answer(index)))
+
+        groups = _alike(outcomes)
+        last = max(groups, key=lambda group: (outcomes[group[0]].nesting, missing in group, group))
+        whens, rest = [], outcomes[last[0]]
+        nesting = rest.nesting
+        for group in (group for group in groups if group is not last):
+            branches = [branch for branch in group if branch < len(node.children)]
+            condition = predicates.takes(node.split, branches, missing=missing in group)
+            chain = outcomes[group[0]]
+            if chain.nesting == dialect.max_nesting:  # no room for one more CASE, so its WHENs join this one
+                whens += [(all_of([condition, inner]), result) for inner, result in chain.whens]
+                chain = _Chain([], chain.default)
+            whens.append((condition, finished(chain)))
+            nesting = max(nesting, chain.nesting + 1)
+        chains[index] = _Chain(whens + rest.whens, rest.default, nesting)
+    return finished(chains[0])
+
+
+def _alike(outcomes: Sequence[_Chain]) -> list[list[int]]:
+    """The branches in groups, where those that give one and the same answer share a group."""
+    groups: dict[Hashable, list[int]] = {}
+    for branch, chain in enumerate(outcomes):
+        groups.setdefault(branch if chain.whens else (chain.default,), []).append(branch)
+    return list(groups.values())

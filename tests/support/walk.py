@@ -1,0 +1,61 @@
+"""A slow, obvious walk of a fitted tree, against which its SQL is checked. A row is a dict by column name."""
+
+import pandas as pd
+
+from sqltree.model import Groups, IsMissing
+from sqltree.model.tree import most_probable
+
+
+def answer(model, test, row):
+    """The branch that a test gives this row, or None."""
+    value = row[model.features[test.feature].name]
+    if pd.isna(value):
+        return None
+    if isinstance(test, IsMissing):
+        return 0
+    if isinstance(test, Groups):
+        return next((branch for branch, levels in enumerate(test.groups) if value in levels), None)
+    below = value <= test.value if test.inclusive else value < test.value
+    return int(below == test.reverse)
+
+
+def direction(model, split, row):
+    """A branch, "spread" or "stop"."""
+    answers = (answer(model, test, row) for test in (split.test, *split.surrogates))
+    return next((branch for branch in answers if branch is not None), split.missing)
+
+
+def walk(model, row):
+    """The id of the node where the row ends."""
+    index = 0
+    while (node := model.tree.nodes[index]).split:
+        branch = direction(model, node.split, row)
+        if branch == "stop":
+            break
+        index = node.children[model.tree.heaviest_branch(index) if branch == "spread" else branch]
+    return index
+
+
+def probabilities(model, row):
+    nodes = model.tree.nodes
+    mixed, pending = [0.0] * len(model.classes), [(0, 1.0)]
+    while pending:
+        index, share = pending.pop()
+        node = nodes[index]
+        branch = direction(model, node.split, row) if node.split else "stop"
+        if branch == "stop":
+            mixed = [
+                so_far + share * p for so_far, p in zip(mixed, model.tree.probabilities[index], strict=True)
+            ]
+        elif branch == "spread":
+            whole = sum(nodes[child].weight for child in node.children)
+            pending += [(child, share * nodes[child].weight / whole) for child in node.children]
+        else:
+            pending.append((node.children[branch], share))
+    return mixed
+
+
+def prediction(model, row):
+    if model.classes:
+        return model.classes[most_probable(probabilities(model, row))]
+    return model.prediction(walk(model, row))
