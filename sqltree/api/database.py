@@ -5,7 +5,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, BinaryIO, Self
 
@@ -54,6 +54,15 @@ class Table:
     def derive(self, query: exp.Query) -> "Table":
         """The rows of another query on the same engine."""
         return Table(self.engine, query)
+
+    def where(self, condition: str) -> "Table":
+        """The rows that meet a condition, written in the database's own dialect."""
+        rows = self.derive(syntax.select(self.relation).where(syntax.verbatim(condition), copy=False))
+        try:
+            _ = rows.columns
+        except EngineError as error:
+            raise ParameterError(f"Cannot use the condition {condition!r}. {error}") from error
+        return rows
 
     def to_pandas(self) -> pd.DataFrame:
         """Run the query, and give all of its rows."""
@@ -105,6 +114,20 @@ class Table:
         return Table(self.engine, target)
 
 
+class _Files(Table):
+    """Rows of files. A model reads them again, with the types that it was trained on."""
+
+    def __init__(
+        self, engine: DuckDB, paths: Sequence[PathLike], known: Sequence[Feature], reading: Reading
+    ) -> None:
+        super().__init__(engine, read_paths(engine, paths, known, reading))
+        self._known = set(known)
+        self._read_again = partial(_Files, engine, paths, reading=reading)
+
+    def knowing(self, known: Sequence[Feature]) -> Table:
+        return self if self._known.issuperset(known) else self._read_again(known)
+
+
 class _NotCreatedError(OutputError, EngineError):
     """The engine refused to make an output."""
 
@@ -142,7 +165,7 @@ class Database:
     def read(self, source: Any, **flags: Any) -> Table:
         """Files or a data frame, read by this DuckDB.
 
-        `delimiter`, `decimal`, `date_format`, `skip_rows` and `encoding` settle an ambiguous text file.
+        `delimiter`, `decimal`, `date_format`, `skip_rows`, `na_value` and `encoding` settle how text is read.
         """
         names = [field.name for field in dataclasses.fields(Reading)]
         for flag in flags.keys() - set(names):
@@ -177,7 +200,7 @@ def open_source(
     or else on a private DuckDB.
     """
     if isinstance(source, Table):
-        return source
+        return source.knowing(known) if isinstance(source, _Files) else source
     if isinstance(source, duckdb.DuckDBPyRelation):
         own = DuckDBRelation(source)
         return Table(own, own.source)
@@ -194,4 +217,4 @@ def open_source(
         )
     if is_frame(source):
         return Table(engine, read_frame(engine, source))
-    return Table(engine, read_paths(engine, paths, known, reading or Reading()))
+    return _Files(engine, paths, known, reading or Reading())

@@ -82,7 +82,8 @@ class Engine(ABC):
     def table(self, name: str) -> exp.Table:
         """The table that `schema.table` means here, quoted."""
         parts = [part if quoted else self._unquoted(part) for part, quoted in syntax.name_parts(name)]
-        return exp.table_(*[exp.to_identifier(part, quoted=True) for part in reversed(parts)])
+        names = [exp.to_identifier(part, quoted=True) for part in reversed(parts)]
+        return exp.Table(**dict(zip(("this", "db", "catalog"), names, strict=False)))
 
     def exists(self, table: exp.Table) -> bool:
         try:

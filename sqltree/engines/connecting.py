@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -39,7 +40,7 @@ def engine_for(target: Any, threads: int | None, memory_limit: str | None) -> En
     elif "password=" in address:
         raise ParameterError(f"Cannot connect with keywords. {_CHOICES}")
     else:
-        scheme, path = "sqlite" if address.endswith((".sqlite", ".sqlite3")) else "duckdb", address
+        scheme, path = "sqlite" if _is_sqlite(address) else "duckdb", address
     if scheme == "duckdb":
         if path in ("", ":memory:"):
             return DuckDB.in_memory(threads, memory_limit)
@@ -59,11 +60,18 @@ def _live(connection: object) -> Engine:
     raise ParameterError(f"Cannot connect to a {type(connection).__name__}. {_CHOICES}")
 
 
+def _is_sqlite(path: str) -> bool:
+    with suppress(OSError), Path(path).expanduser().open("rb") as file:
+        return file.read(16) == b"SQLite format 3\0"
+    return False
+
+
 def _existing(path: str) -> Path:
     file = Path(path).expanduser()
     if not file.is_file():
         raise ParameterError(
-            f"There is no database file {path!r}. Check the path; in a URL, an absolute one follows four slashes."
+            f"There is no database file {path!r}. "
+            "Check the path; in a URL, an absolute one follows four slashes."
         )
     return file
 

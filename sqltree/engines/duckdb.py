@@ -1,5 +1,6 @@
 """DuckDB: a private one for files and frames, a database file, or the user's connection or relation."""
 
+import re
 import weakref
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -32,10 +33,25 @@ _TYPES: dict[Kind, str] = {
 KINDS: dict[str, Kind] = {name: kind for kind, names in _TYPES.items() for name in names.split()}
 KINDS["timestamp with time zone"] = "timestamptz"
 
+TYPE_OF_KIND: dict[Kind, str] = {
+    "integer": "BIGINT",
+    "float": "DOUBLE",
+    "decimal": "DOUBLE",
+    "date": "DATE",
+    "timestamp": "TIMESTAMP",
+    "timestamptz": "TIMESTAMPTZ",
+    "text": "VARCHAR",
+    "boolean": "BOOLEAN",
+}
+
 TRAINING_SETTINGS = {
     "perfect_ht_threshold": "20",  # lets GROUP BY node, bin use an array in place of a hash table
     "enable_progress_bar": "false",
 }
+
+
+class ExhaustedError(EngineError):
+    """DuckDB ran out of memory or of disk space."""
 
 
 class DuckDB(Engine):
@@ -99,6 +115,12 @@ class DuckDB(Engine):
         with self._sending(statement), self._guarded():
             frame: pd.DataFrame = self._execute(statement).df()
         return frame
+
+    def keep(self, query: exp.Query) -> exp.Table:
+        """A query's rows, in order, in a table that lasts as long as the connection."""
+        name = syntax.scratch_name()
+        self.run(f"CREATE TEMPORARY TABLE {name} AS {self.render(query)}")
+        return exp.table_(name)
 
     def register(self, frame: object) -> exp.Table:
         """Let queries read a data frame where it is, until the engine is closed."""
@@ -214,7 +236,7 @@ class DuckDBRelation(DuckDB):
     """The connection behind a relation, which DuckDB lets us reach only through `relation.query`."""
 
     def __init__(self, relation: duckdb.DuckDBPyRelation) -> None:
-        # DuckDB 2 notices Ctrl-C late unless its connection is interrupted; DuckDB 1 hides it, and needs none.
+        # DuckDB 2 notices Ctrl-C late unless its connection is interrupted. DuckDB 1 needs no such help.
         super().__init__(getattr(relation, "_con", relation))
         self._relation = relation
         self.source = exp.table_(syntax.scratch_name())
@@ -256,20 +278,24 @@ def _translated_errors() -> Iterator[None]:
     try:
         yield
     except duckdb.Error as error:
-        raise EngineError(_explained(error)) from error
+        raise _explained(error) from error
     except RuntimeError as error:
         if str(error) == "Query interrupted":  # DuckDB's word for Ctrl-C
             raise KeyboardInterrupt from None
         raise
 
 
-def _explained(error: duckdb.Error) -> str:
+def _explained(error: duckdb.Error) -> EngineError:
     message = str(error)
     if "max_temp_directory_size" in message or "No space left" in message:
-        return (
+        return ExhaustedError(
             "DuckDB ran out of disk space. Free some, point TMPDIR at a larger disk (on your own connection, "
             "set temp_directory and max_temp_directory_size), or raise memory_limit (--memory-limit)."
         )
     if isinstance(error, duckdb.OutOfMemoryException):
-        return "DuckDB ran out of memory. Raise memory_limit (--memory-limit), or lower threads (--threads)."
-    return "DuckDB: " + " ".join(message.split("\n\n")[0].splitlines()[:3])
+        return ExhaustedError(
+            "DuckDB ran out of memory. Raise memory_limit (--memory-limit), or lower threads (--threads)."
+        )
+    cause = re.split(r"\n\s*(?:Possible (?:fixes|Solution)|LINE \d)", message)[0]
+    lines = [line[:300] for line in cause.splitlines() if line]
+    return EngineError("DuckDB: " + " ".join(lines if len(lines) <= 3 else [*lines[:2], lines[-1]]))

@@ -20,7 +20,7 @@ class MemoryDatabase:
 
     @staticmethod
     def take() -> "MemoryDatabase":
-        """The database that the last job gave back, or a new one: opening one takes as long as a small fit."""
+        """The database that the last job gave back, if any: opening one is much of a small fit's time."""
         with suppress(IndexError, OSError):
             database = _spare.pop()
             database._spill.mkdir(mode=0o700)

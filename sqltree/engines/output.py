@@ -12,24 +12,14 @@ from sqlglot import exp
 
 from sqltree.engines import syntax
 from sqltree.engines.base import Engine
-from sqltree.engines.duckdb import DuckDB
+from sqltree.engines.duckdb import TYPE_OF_KIND, DuckDB
 from sqltree.engines.sources.paths import format_of
 from sqltree.errors import OutputError
 from sqltree.files import PathLike
-from sqltree.model import Column, Kind
+from sqltree.model import Column
 
 # Text that a spreadsheet would run: `=...`, or a sign or @ before a call or a link to another program.
 FORMULA = r"^(\s*(?:=[\s\S]|[-+@][\s\S]*(?:[A-Za-z][A-Za-z0-9.]*\(|\|[\s\S]*!)))"
-
-_DUCKDB_TYPES: dict[Kind | None, str] = {
-    "integer": "BIGINT",
-    "float": "DOUBLE",
-    "decimal": "DOUBLE",
-    "date": "DATE",
-    "timestamp": "TIMESTAMP",
-    "timestamptz": "TIMESTAMPTZ",
-    "boolean": "BOOLEAN",
-}
 
 
 def copy_options(path: PathLike) -> str:
@@ -94,4 +84,4 @@ def _duckdb_type(column: Column) -> str:
     digits = re.search(r"\((\d+), ?(\d+)\)", column.engine_type)
     if column.kind == "decimal" and digits and int(digits[2]) <= int(digits[1]) <= 38:
         return f"DECIMAL{digits[0]}"
-    return _DUCKDB_TYPES.get(column.kind, "TEXT")
+    return TYPE_OF_KIND[column.kind or "text"]

@@ -161,7 +161,7 @@ class Postgres(Engine):
 class _TemporaryTables(Workspace):
     def _create(self, name: str, query: exp.Query) -> None:
         super()._create(name, query)
-        # Nothing analyzes a temporary table unasked, and the planner's guesses lead to sorts and nested loops.
+        # Nothing analyzes a temporary table unasked, and a guessing planner picks sorts and nested loops.
         self.engine.run(f"SET LOCAL default_statistics_target = 10; ANALYZE {name}")
 
     def _drop(self, name: str) -> None:

@@ -173,8 +173,8 @@ class SQLite(Engine):
             if "no such function" not in str(error):
                 raise
             raise EngineError(
-                f"This Python's SQLite {sqlite3.sqlite_version} lacks the math functions that training needs. "
-                "Use a Python whose SQLite is 3.35 or later and has them."
+                f"This Python's SQLite {sqlite3.sqlite_version} lacks math functions. "
+                "To train, use a Python whose SQLite is 3.35 or later and has them."
             ) from error
         space = ReadOnlyWorkspace(self) if self._is_query_only() else Workspace(self)
         with finishing(space.clear):

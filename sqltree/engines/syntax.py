@@ -93,7 +93,7 @@ def _constant(value: Any) -> exp.Expr:
     if isinstance(value, Mapping):
         fields = [exp.PropertyEQ(this=exp.convert(k), expression=exp.convert(v)) for k, v in value.items()]
         return exp.Struct(expressions=fields)
-    return exp.convert(value, copy=True)
+    return exp.convert(value, copy=False)
 
 
 @cache

@@ -52,7 +52,7 @@ def _plain(frame: pd.DataFrame) -> pd.DataFrame:
     frame = frame.rename(columns=str)
     for name, dtype in frame.dtypes.items():
         if isinstance(dtype, pd.SparseDtype):
-            frame[name] = frame[name].sparse.to_dense()
+            frame[name] = frame[name].to_numpy()
         elif isinstance(dtype, pd.PeriodDtype):
             frame[name] = frame[name].dt.to_timestamp()
         elif dtype == "float16":

@@ -5,16 +5,14 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from sqlglot import exp
-
 from sqltree.engines import syntax
-from sqltree.engines.duckdb import DuckDB
+from sqltree.engines.duckdb import TYPE_OF_KIND, DuckDB, ExhaustedError
 from sqltree.engines.sources.reading import Reading
 from sqltree.engines.sources.text import read_text
 from sqltree.engines.syntax import Relation
 from sqltree.errors import DataError, EngineError, suggest
 from sqltree.files import PathLike
-from sqltree.model import Feature
+from sqltree.model import Column, Feature, Kind
 
 FORMATS = {
     **dict.fromkeys((".parquet", ".pq", ".parq"), "Parquet"),
@@ -38,15 +36,11 @@ def read_paths(
         file_format = _common_format(files)
         if file_format == "Parquet":
             return _read_parquet(engine, files)
-        relation = (
-            read_text(engine, files, known, reading)
-            if file_format == "CSV"
-            else _read_json(engine, files, known)
-        )
-        # Training reads its source several times; scoring, which knows its columns, reads it once.
-        return _parsed_once(engine, relation) if engine.private and not known else relation
+        if file_format == "CSV":
+            return read_text(engine, files, known, reading)
+        return _read_json(engine, files, known)
     except EngineError as error:
-        if "ran out of" in str(error):
+        if isinstance(error, ExhaustedError):
             raise
         raise DataError(
             f"Cannot read {label}. Check that it is whole, and what its name says. {error}"
@@ -106,16 +100,14 @@ def _read_parquet(engine: DuckDB, files: list[str]) -> Relation:
 
 def _read_json(engine: DuckDB, files: list[str], known: Sequence[Feature]) -> Relation:
     whole = syntax.table_function("read_json", files, sample_size=-1, union_by_name=True, records="true")
-    texts = {feature.name for feature in known if feature.kind == "text"}
+    trained = {feature.name: feature.kind for feature in known}
     # With the types written out, no later query has to look through the file for them again.
-    types = {
-        column.name: "VARCHAR" if column.name in texts or column.engine_type == "JSON" else column.engine_type
-        for column in engine.columns(whole)
-    }
-    return syntax.table_function("read_json", files, columns=types, records="true")
+    types = {column.name: _json_type(column, trained.get(column.name)) for column in engine.columns(whole)}
+    rows = syntax.table_function("read_json", files, columns=types, records="true")
+    # Training reads its source many times; scoring, which knows its columns, reads it once.
+    return engine.keep(syntax.select(rows)) if engine.private and not known else rows
 
 
-def _parsed_once(engine: DuckDB, relation: Relation) -> exp.Table:
-    name = syntax.scratch_name()
-    engine.run(f"CREATE TEMPORARY TABLE {name} AS {engine.render(syntax.as_query(relation))}")
-    return exp.table_(name)
+def _json_type(column: Column, trained: Kind | None) -> str:
+    is_untyped = column.engine_type in ("JSON", "NULL", '"NULL"')  # all null, or a mix of types
+    return TYPE_OF_KIND[trained or "text"] if is_untyped or trained == "text" else column.engine_type

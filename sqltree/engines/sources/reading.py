@@ -5,6 +5,15 @@ from typing import Any
 
 from sqltree.errors import ParameterError
 
+ENCODINGS = ("utf-8", "utf-16", "latin-1")  # those that DuckDB reads without an extension
+_ALIASES = {
+    "utf8": "utf-8",
+    "utf-8-sig": "utf-8",
+    "utf16": "utf-16",
+    "latin1": "latin-1",
+    "iso-8859-1": "latin-1",
+}
+
 
 def _flag(meaning: str) -> Any:
     return field(default=None, metadata={"help": meaning})
@@ -18,6 +27,7 @@ class Reading:
     decimal: str | None = _flag("The decimal mark in a text file: '.' or ','.")
     date_format: str | None = _flag("How a text file writes dates, such as '%d/%m/%Y'.")
     skip_rows: int | None = _flag("The number of lines above a text file's header.")
+    na_value: str | None = _flag("What marks a gap in a text file, besides an empty cell, such as -999.")
     encoding: str | None = _flag("A text file's encoding: utf-8 (the default), utf-16 or latin-1.")
 
     def __post_init__(self) -> None:
@@ -29,5 +39,10 @@ class Reading:
             raise ParameterError(f"decimal cannot be {self.decimal!r}. Give '.' or ','.")
         if self.date_format is not None and "%" not in self.date_format:
             raise ParameterError(f"date_format cannot be {self.date_format!r}. Give one such as '%d/%m/%Y'.")
+        if self.encoding is not None:
+            spelled = self.encoding.lower().replace("_", "-")
+            object.__setattr__(self, "encoding", _ALIASES.get(spelled, spelled))
+        if self.encoding not in (None, *ENCODINGS):
+            raise ParameterError(f"encoding cannot be {self.encoding!r}. Give one of {', '.join(ENCODINGS)}.")
         if self.skip_rows is not None and (not isinstance(self.skip_rows, int) or self.skip_rows < 0):
             raise ParameterError(f"skip_rows cannot be {self.skip_rows!r}. Give a whole number, 0 or more.")
