@@ -40,6 +40,10 @@ def load_model(path: PathLike) -> Model:
         configure(model.algorithm, model.task, model.parameters)
     except ParameterError as error:
         raise ModelFileError(f"{name} is damaged, or from a newer sqltree: {error}") from None
+    if len(model.trees) > 1:
+        raise ModelFileError(
+            f"{name} holds {len(model.trees)} trees, and this release scores with one. Upgrade sqltree."
+        )
     return model
 
 

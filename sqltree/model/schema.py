@@ -1,12 +1,13 @@
 """The shape of a model file, as pydantic checks it. Every fault is a ValueError that says where it is."""
 
 import math
+import sys
 from collections.abc import Callable, Mapping
 from datetime import date, datetime
 from decimal import Decimal
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, PlainValidator, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PlainValidator, ValidationError
 
 from sqltree import limits
 from sqltree.model.columns import Feature, Kind, Value
@@ -21,8 +22,15 @@ _READERS: Mapping[str, Callable[[str], Value]] = {
 }
 
 
+def _text(written: str) -> str:
+    written.encode()  # JSON can spell half a character, which nothing could print
+    return written
+
+
 def _value(written: Any) -> Value:
-    if isinstance(written, str | int) or (isinstance(written, float) and math.isfinite(written)):
+    if isinstance(written, str):
+        return _text(written)
+    if isinstance(written, int | float) and abs(written) <= sys.float_info.max:
         return written
     try:
         [(type_name, text)] = written.items()
@@ -44,7 +52,7 @@ class Record(BaseModel):
 
 
 class FeatureRecord(Record):
-    name: str
+    name: Annotated[str, AfterValidator(_text)]
     kind: Kind
     categorical: bool
 
@@ -99,7 +107,7 @@ class PruningRecord(Record):
 
 
 class PairsRecord(Record):
-    pairs: list[Annotated[tuple[StoredValue, float | int], Field(strict=False)]]
+    pairs: list[Annotated[tuple[StoredValue, StoredValue], Field(strict=False)]]
 
 
 class ModelRecord(Record):
