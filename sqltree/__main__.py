@@ -1,0 +1,5 @@
+"""`python -m sqltree` is the `sqltree` command."""
+
+from sqltree.cli import main
+
+main()

@@ -1,0 +1,37 @@
+"""The `sqltree` command. It translates flags, and leaves the work to `api` and `export`."""
+
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+import click
+
+from sqltree.cli import messages
+from sqltree.cli.commands import sqltree
+from sqltree.errors import SqltreeError
+
+INTERRUPTED = 130  # as shells report Ctrl-C
+
+
+def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    sys.exit(run(arguments))
+
+
+def run(arguments: Sequence[str] | None) -> int:
+    """Run one command, and give its exit status."""
+    try:
+        with messages.showing_warnings():
+            return sqltree.main(arguments, prog_name="sqltree", standalone_mode=False) or 0
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        return error.exit_code
+    except click.UsageError as error:
+        messages.say(f"Error: {error.format_message()}")
+        messages.say(f"See '{error.ctx.command_path if error.ctx else 'sqltree'} --help'.")
+        return error.exit_code
+    except SqltreeError as error:
+        messages.say(f"Error: {messages.in_flag_terms(str(error))}")
+        return 1
+    except click.Abort:
+        messages.say("Interrupted.")
+        return INTERRUPTED

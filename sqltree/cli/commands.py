@@ -1,0 +1,151 @@
+"""The commands and their help. Each imports its work late, so that help comes at once."""
+
+from typing import Any
+
+import click
+
+from sqltree.cli import flags
+from sqltree.dialects import DIALECTS
+
+SOURCES = (
+    "SOURCE is Parquet, CSV, TSV or JSON Lines: files, a glob or a folder. "
+    "With --db it may also be a table's name or a SELECT."
+)
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="sqltree", message="%(prog)s %(version)s")
+def sqltree() -> None:
+    """Train decision trees by SQL where the data already is, and compile them to CASE WHEN.
+
+    \b
+    Example:
+      sqltree fit examples/penguins.csv --target species -o penguins.json
+      sqltree export penguins.json --dialect snowflake
+    """
+
+
+@sqltree.command(epilog=SOURCES)
+@flags.columns
+@flags.output("Save the model in this JSON file.")
+@click.option("--algorithm", metavar="cart|c45|id3", default="cart", help="Default: cart.")
+@click.option(
+    "--task",
+    type=click.Choice(["classification", "regression"]),
+    help="Default: classification for text, booleans, and whole numbers with at most 20 values.",
+)
+@click.option("--sample-weight", metavar="COL", help="The column that holds each row's weight.")
+@click.option("--validation", metavar="SOURCE", help="Rows for --prune reduced_error or early_stopping.")
+@flags.parameters
+@flags.source
+def fit(**arguments: Any) -> None:
+    """Train a tree, and print it.
+
+    \b
+    Examples:
+      sqltree fit examples/penguins.csv --target species --max-depth 3 -o species.json
+      sqltree fit examples/penguins.csv --target body_mass_g --exclude year --prune cv_1se
+    """
+    from sqltree.cli import training
+
+    training.fit(**arguments)
+
+
+@sqltree.command(epilog=SOURCES)
+@flags.model
+@flags.output("Write a .parquet, .csv, .tsv or .jsonl file. Default: CSV on stdout.")
+@click.option("--into", metavar="TABLE", help="Create this table in --db.")
+@flags.extra_columns
+@flags.source
+def predict(**arguments: Any) -> None:
+    """Add a prediction to each row.
+
+    \b
+    Example:
+      sqltree predict species.json examples/penguins.csv --reasons -o scored.parquet
+    """
+    from sqltree.cli import scoring
+
+    scoring.predict(**arguments)
+
+
+@sqltree.command(epilog=f"The dialects are {', '.join(DIALECTS)}.")
+@flags.model
+@click.option("--dialect", metavar="NAME", help="Default: duckdb; with --dbt, that of the project.")
+@click.option("--table", metavar="TABLE", help="Give a whole SELECT that scores this table.")
+@flags.extra_columns
+@click.option(
+    "--value",
+    type=click.Choice(["prediction", "leaf", "probability", "reason"]),
+    help="What the expression gives. Default: prediction.",
+)
+@click.option("--label", metavar="CLASS", help="The class for --value probability.")
+@flags.output("Write the SQL to this file. Default: stdout.")
+@click.option("--dbt", metavar="DIR", help="Write a macro, a model and a test into this dbt project.")
+@click.option("--name", metavar="NAME", help="With --dbt: the name of the new model.")
+@click.option("--ref", metavar="NAME", help="With --dbt: the model that it scores.")
+def export(**arguments: Any) -> None:
+    """Compile a tree to SQL or dbt.
+
+    \b
+    Examples:
+      sqltree export species.json --dialect postgres
+      sqltree export species.json --dialect bigquery --table field.sightings --probabilities
+    """
+    from sqltree.cli import exporting
+
+    exporting.export(**arguments)
+
+
+@sqltree.command()
+@flags.model
+@click.option(
+    "--format",
+    "view",
+    type=click.Choice(["text", "rules", "importances", "pruning", "dot", "svg", "png", "html"]),
+    help="Default: as the name of the output ends, or text.",
+)
+@flags.output("Write this file; for a table, .csv or .parquet too. Default: stdout.")
+def show(**arguments: Any) -> None:
+    """Show a tree as text, a table or a picture.
+
+    \b
+    Examples:
+      sqltree show species.json --format rules
+      sqltree show species.json -o species.svg
+    """
+    from sqltree.cli import exporting
+
+    exporting.show(**arguments)
+
+
+@sqltree.command(epilog=SOURCES)
+@flags.model
+@flags.source
+def evaluate(**arguments: Any) -> None:
+    """Measure a tree on rows that hold the target.
+
+    \b
+    Example:
+      sqltree evaluate species.json examples/penguins.csv --where "year = 2009"
+    """
+    from sqltree.cli import scoring
+
+    scoring.evaluate(**arguments)
+
+
+@sqltree.command(epilog=SOURCES)
+@flags.columns
+@flags.parameter("categorical_features")
+@flags.output("Write a .csv, .parquet or .txt file. Default: stdout.")
+@flags.source
+def splits(**arguments: Any) -> None:
+    """Rank the columns by entropy, gain, gain ratio and Gini.
+
+    \b
+    Example:
+      sqltree splits examples/penguins.csv --target species --where "island = 'Dream'"
+    """
+    from sqltree.cli import training
+
+    training.splits(**arguments)

@@ -1,0 +1,80 @@
+"""`sqltree export` and `sqltree show`, which read a model and no data."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from sqltree.api.storage import load_model
+from sqltree.cli import flags, results
+from sqltree.errors import ParameterError
+from sqltree.export import dot, html, picture, rules, sql, svg, tables, text
+from sqltree.export.dbt import to_dbt
+
+_TEXTS = {"text": text.to_text, "dot": dot.to_dot, "svg": svg.to_svg, "html": html.to_html}
+_TABLES = {"importances": tables.importance_table, "pruning": tables.pruning_table}
+
+# Beside an expression, export has two forms. The flags that each needs, and those that it allows.
+_FORMS = {
+    "--dbt": ({"--dbt", "--name", "--ref"}, set[str]()),
+    "--table": ({"--table"}, {"--probabilities", "--reasons"}),
+}
+
+
+def export(*, model_path: str, dialect: str | None, path: str | None, replace: bool, **form: Any) -> None:
+    _check_form({flags.flag_for(name) for name, value in form.items() if value not in (None, False)})
+    model = load_model(model_path)
+    if form["dbt"] is not None:
+        if path is not None:
+            raise click.UsageError("--output does not go with --dbt. Leave it out.")
+        written = to_dbt(model, form["dbt"], form["name"], form["ref"], dialect)
+        results.send_text("\n".join(map(str, written)))
+    elif form["table"] is not None:
+        query = sql.to_select(
+            model, form["table"], dialect or "duckdb", form["probabilities"], form["reasons"]
+        )
+        results.send_text(query, path, replace)
+    else:
+        value = form["value"] or ("prediction" if form["label"] is None else "probability")
+        results.send_text(sql.to_sql(model, dialect or "duckdb", value, form["label"]), path, replace)
+
+
+def show(*, model_path: str, view: str | None, path: str | None, replace: bool) -> None:
+    view = view or _view_for(path)
+    model = load_model(model_path)
+    if view == "pruning" and not model.pruning:
+        raise ParameterError("This model has no pruning table. Fit it with --prune cv, or with --cp.")
+    if view in _TEXTS:
+        results.send_text(_TEXTS[view](model), path, replace)
+    elif view in _TABLES:
+        results.send_table(_TABLES[view](model), path, replace)
+    elif view == "rules":
+        table = rules.to_rules(model)
+        if results.is_for_people(path):  # a line has room for one long column, at its end
+            table = table[[*table.columns.drop(["rule", "reason"]), "rule"]]
+        results.send_table(table, path, replace)
+    elif path is not None and Path(path).suffix.lower() == ".png":
+        picture.plot(model, path, replace)
+    else:
+        raise click.UsageError("A PNG goes to a file. Add --output with a name that ends in .png.")
+
+
+def _view_for(path: str | None) -> str:
+    if results.is_for_people(path):
+        return "text"
+    suffix = Path(str(path)).suffix.lower().removeprefix(".")
+    if suffix not in ("dot", "svg", "png", "html"):
+        raise click.UsageError(
+            f"Cannot tell what to show in {path!r}. Give --format, or end it in .dot, .svg, .png or .html."
+        )
+    return suffix
+
+
+def _check_form(given: set[str]) -> None:
+    """Refuse flags that would go unheeded."""
+    for form, (needed, allowed) in _FORMS.items():
+        if own := given & (needed | allowed):
+            if absent := needed - given:
+                raise click.UsageError(f"{min(own)} needs {' and '.join(sorted(absent))}.")
+            if unheeded := given - own:
+                raise click.UsageError(f"{min(unheeded)} does not go with {form}. Leave it out.")

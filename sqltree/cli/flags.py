@@ -1,0 +1,124 @@
+"""The flags that several commands share, and those of the algorithms."""
+
+import csv
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import fields
+from typing import Any, TypeVar
+
+import click
+
+from sqltree.engines.sources.reading import Reading
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+# A placeholder for the value, and the help. `algorithms.configure` checks the values.
+PARAMETERS: Mapping[str, tuple[str, str]] = {
+    "max_depth": ("N|none", "The most splits on a path. Default: 8 in cart, else none."),
+    "min_impurity_decrease": ("X", "The least that a split must gain, weighted by its share of the rows."),
+    "categorical_features": ("COLS|all", "Columns of numbers or dates to treat as categories."),
+    "max_bins": ("N|auto|none", "Thresholds tried for a column; none tries all. Default: auto. Not in id3."),
+    "prune": (
+        "KIND",
+        "none, reduced_error or early_stopping; cart: cv or cv_1se; c45: pessimistic, its default.",
+    ),
+    "validation_fraction": ("X", "The share of rows held out when there is no --validation. Default: 0.25."),
+    "ccp_alpha": ("X", "The cost of a leaf in cost-complexity pruning, as in scikit-learn."),
+    "criterion": ("NAME", "cart: gini (the default) or entropy; squared_error for regression."),
+    "min_samples_split": ("N", "cart: the fewest rows, or share of rows, to split. Default: 2."),
+    "min_samples_leaf": ("N", "cart: the fewest rows, or share of rows, in a leaf. Default: 1."),
+    "max_leaf_nodes": ("N", "cart: the most leaves; the best splits are kept."),
+    "class_weight": ("WEIGHTS", "cart: balanced, or a list such as yes=5,no=1."),
+    "missing": ("learn|surrogate", "cart: how a missing value finds its branch. Default: learn."),
+    "categorical_split": ("subset|one_vs_rest", "cart: how levels are divided. Default: subset."),
+    "cp": ("X", "cart: the cost of a leaf relative to the root's error, as in rpart."),
+    "cv": ("N|COL", "cart: the number of folds, or a column that gives each row's fold. Default: 10."),
+    "min_cases": ("N", "c45: the weight that at least two branches must have. Default: 2."),
+    "confidence": ("X", "c45: lower prunes more. Default: 0.25."),
+    "subtree_raising": ("", "c45: whether pruning may put a branch in its parent's place. Default: yes."),
+}
+READING: Mapping[str, str] = {field.name: field.metadata["help"] for field in fields(Reading)}
+
+
+def flag_for(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def split_names(lists: Sequence[str]) -> list[str] | None:
+    """The names in `a,b`, given once or several times. As in CSV, quotes protect a comma."""
+    return [name for names in csv.reader(lists, skipinitialspace=True) for name in names if name] or None
+
+
+def literal(text: str) -> int | float | str | None:
+    """What Python's users would write without quotes, as that value."""
+    for number in (int, float):
+        with suppress(ValueError):
+            return number(text)
+    return None if text.lower() == "none" else text
+
+
+def together(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    """Several flags as one decorator."""
+
+    def decorate(command: Command) -> Command:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+def _names(name: str, meaning: str, metavar: str = "COLS") -> Callable[[Command], Command]:
+    return click.option(
+        flag_for(name),
+        metavar=metavar,
+        multiple=True,
+        callback=lambda _context, _flag, lists: split_names(lists),
+        help=meaning,
+    )
+
+
+def parameter(name: str) -> Callable[[Command], Command]:
+    """A flag whose value is None unless it is given, so that each algorithm keeps its own default."""
+    metavar, meaning = PARAMETERS[name]
+    if name == "categorical_features":
+        return _names(name, meaning, metavar)
+    if not metavar:
+        return click.option(f"{flag_for(name)}/{flag_for('no_' + name)}", default=None, help=meaning)
+    return click.option(flag_for(name), metavar=metavar, help=meaning)
+
+
+def output(meaning: str) -> Callable[[Command], Command]:
+    return together(
+        click.option("-o", "--output", "path", metavar="FILE", help=meaning),
+        click.option("--replace", is_flag=True, help="Overwrite an output that exists."),
+    )
+
+
+model = click.argument("model_path", metavar="MODEL")
+
+parameters = together(*map(parameter, PARAMETERS))
+
+columns = together(
+    click.option("--target", metavar="COL", required=True, help="The column to predict."),
+    _names("features", "Use only these columns, as a,b,c."),
+    _names("exclude", "Use every column but these."),
+)
+
+extra_columns = together(
+    click.option("--probabilities", is_flag=True, help="Add a column for each class's probability."),
+    click.option("--reasons", is_flag=True, help="Add a column with each row's rule, in words."),
+)
+
+source = together(
+    click.argument("source", nargs=-1, required=True, metavar="SOURCE"),
+    click.option("--where", metavar="SQL", help='Use only the rows that meet this, such as "year < 2020".'),
+    click.option("--db", metavar="URL", help="A .duckdb file, or a sqlite:/// or postgresql:// URL."),
+    *(
+        click.option(flag_for(name), type=int if name == "skip_rows" else str, help=meaning)
+        for name, meaning in READING.items()
+    ),
+    click.option("--threads", type=int, metavar="N", help="DuckDB's threads. Default: one for each core."),
+    click.option("--memory-limit", metavar="SIZE", help="DuckDB's memory, such as 2GB. It spills past that."),
+    click.option("--show-sql", is_flag=True, help="Print each statement on stderr as it is sent."),
+)

@@ -1,0 +1,72 @@
+"""Sending a result to stdout or to a file."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, BinaryIO
+
+import click
+
+from sqltree.errors import OutputError
+from sqltree.export.text import aligned
+from sqltree.export.wording import describe_name
+from sqltree.files import write_text
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@contextmanager
+def stdout() -> Iterator[BinaryIO]:
+    """Results are UTF-8 whatever the locale. A reader that stops early, as `head` does, is no error."""
+    try:
+        yield sys.stdout.buffer
+        sys.stdout.buffer.flush()
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes again as it exits
+        if isinstance(error, BrokenPipeError):
+            raise click.exceptions.Exit from None
+        raise OutputError(f"Cannot write the result: {error.strerror}. Send it elsewhere.") from error
+
+
+def send_text(text: str, path: str | None = None, replace: bool = False) -> None:
+    text = text.removesuffix("\n") + "\n"
+    if path is not None:
+        write_text(path, text, replace=replace)
+        return
+    with stdout() as stream:
+        stream.write(text.encode())
+
+
+def is_for_people(path: str | None) -> bool:
+    return path is None or Path(path).suffix.lower() in ("", ".txt")
+
+
+def send_table(table: "pd.DataFrame", path: str | None, replace: bool) -> None:
+    """Aligned text for people, or every digit in a file that is named for a format."""
+    if path is None or is_for_people(path):
+        send_text(as_text(table), path, replace)
+        return
+    from sqltree.api.database import open_source
+
+    open_source(table).write(path, replace=replace)
+
+
+def as_text(table: "pd.DataFrame") -> str:
+    """Columns with nothing in them are left out."""
+    table = table.dropna(axis="columns", how="all") if len(table) else table
+    cells = table.astype(object).where(table.notna(), "")
+    words = {position for position, dtype in enumerate(table.dtypes) if dtype.kind not in "iuf"}
+    rows = [list(table.columns), *cells.to_numpy().tolist()]
+    return aligned([list(map(_cell, row)) for row in rows], left=words)
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, float):
+        if value.is_integer() and abs(value) >= 10:
+            return f"{value:.0f}"
+        return f"{value:.3g}" if 0 < abs(value) < 0.001 else f"{value:.4f}"
+    text = str(value)
+    return text if text.isprintable() else describe_name(text)

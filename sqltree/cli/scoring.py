@@ -1,0 +1,52 @@
+"""`sqltree predict` and `sqltree evaluate`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import click
+
+from sqltree.api import evaluation, scoring, storage
+from sqltree.cli import results
+from sqltree.cli.messages import say
+from sqltree.cli.sources import connected
+from sqltree.files import check_writable
+
+
+def predict(
+    *,
+    model_path: str,
+    source: Sequence[str],
+    where: str | None,
+    path: str | None,
+    into: str | None,
+    replace: bool,
+    probabilities: bool,
+    reasons: bool,
+    **connection: Any,
+) -> None:
+    if into is not None and path is not None:
+        raise click.UsageError("--into and --output do not go together. Give one of them.")
+    if into is not None and connection["db"] is None:
+        raise click.UsageError("--into makes a table in a database. Name that with --db, or use --output.")
+    if path is not None:
+        check_writable(path, replace=replace)
+    model = storage.load_model(model_path)
+    with connected(**connection) as sources:
+        table = sources.open(source, where, known=model.features)
+        scored = scoring.predict_table(model, table, probabilities, reasons)
+        if into is not None:
+            scored.create_table(into, replace=replace)
+            say(f"Created the table {into}.")
+        elif path is not None:
+            scored.write(path, replace=replace)
+            say(f"Wrote {path}.")
+        else:
+            with results.stdout() as stream:
+                scored.stream_csv(stream)
+
+
+def evaluate(*, model_path: str, source: Sequence[str], where: str | None, **connection: Any) -> None:
+    model = storage.load_model(model_path)
+    with connected(**connection) as sources:
+        table = sources.open(source, where, known=(*model.features, model.target))
+        results.send_text(str(evaluation.evaluate(model, table)))

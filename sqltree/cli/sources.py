@@ -1,0 +1,57 @@
+"""From SOURCE and its flags to a table."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from sqltree.api.database import Database, Reading, Table, connect, open_source
+from sqltree.cli import messages
+from sqltree.errors import ParameterError
+from sqltree.model import Feature
+
+_QUERY = re.compile(r"[\s(]*(select|with|from)\s", re.IGNORECASE)
+_DATABASE_URL = re.compile(r"(duckdb|sqlite|postgres|postgresql)(\+\w+)?://", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Sources:
+    """`has_tables` is false for the empty DuckDB that reads files when there is no --db."""
+
+    database: Database
+    has_tables: bool
+    reading: Reading
+
+    def open(self, words: Sequence[str], where: str | None = None, known: Sequence[Feature] = ()) -> Table:
+        table = self._whole(words, known)
+        return table if where is None else table.where(where)
+
+    def _whole(self, words: Sequence[str], known: Sequence[Feature]) -> Table:
+        if any(map(_DATABASE_URL.match, words)):
+            raise ParameterError("SOURCE is a database's URL. Give that to --db, and a table as SOURCE.")
+        first, *others = words
+        if not others and _QUERY.match(first) and not _is_file(first):
+            return self.database.query(first)
+        if not others and self.has_tables and not _is_file(first) and not re.search(r"[/*]", first):
+            return self.database.table(first)
+        return open_source(words, known=known, reading=self.reading, database=self.database)
+
+
+@contextmanager
+def connected(
+    *, db: str | None, threads: int | None, memory_limit: str | None, show_sql: bool, **reading: Any
+) -> Iterator[Sources]:
+    with (
+        messages.showing_sql() if show_sql else nullcontext(),
+        connect(db, threads=threads, memory_limit=memory_limit) as database,
+    ):
+        yield Sources(database, db is not None, Reading(**reading))
+
+
+def _is_file(word: str) -> bool:
+    try:
+        return Path(word).is_file()
+    except OSError:  # a query can be longer than any file's name
+        return False

@@ -1,0 +1,156 @@
+"""`sqltree fit` and `sqltree splits`."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from datetime import date, datetime
+from decimal import Decimal
+from typing import Any
+
+from sqltree.algorithms import LEARNERS, Task, configure
+from sqltree.api import fitting, storage
+from sqltree.cli import flags, results
+from sqltree.cli.messages import say
+from sqltree.cli.sources import connected
+from sqltree.errors import ParameterError
+from sqltree.export.tables import pruning_table
+from sqltree.export.text import to_text
+from sqltree.export.wording import counted, describe_name
+from sqltree.files import check_writable
+from sqltree.model import Column, Feature, Kind, Model, Value
+
+_CLASS_READERS: Mapping[Kind | None, Callable[[str], Value]] = {
+    "integer": int,
+    "float": float,
+    "decimal": Decimal,
+    "date": date.fromisoformat,
+    "timestamp": datetime.fromisoformat,
+    "timestamptz": datetime.fromisoformat,
+    "boolean": lambda text: {"true": True, "false": False}[text.lower()],
+}
+
+
+def fit(
+    *,
+    source: Sequence[str],
+    where: str | None,
+    target: str,
+    features: list[str] | None,
+    exclude: list[str] | None,
+    path: str | None,
+    replace: bool,
+    algorithm: str,
+    task: Task | None,
+    sample_weight: str | None,
+    validation: str | None,
+    **others: Any,
+) -> None:
+    started = time.perf_counter()
+    typed = {name: others.pop(name) for name in flags.PARAMETERS}
+    parameters = {name: _parameter(name, value) for name, value in typed.items() if value is not None}
+    algorithm = algorithm.lower().replace(".", "")
+    _check_parameters(algorithm, task, parameters)
+    if path is not None:
+        check_writable(path, replace=replace)
+    with connected(**others) as sources:
+        table = sources.open(source, where)
+        if isinstance(weights := parameters.get("class_weight"), dict):
+            parameters["class_weight"] = _by_class(weights, table.columns, target)
+        known = [Feature(column.name, column.kind, False) for column in table.columns if column.kind]
+        model = fitting.fit(
+            table,
+            algorithm=algorithm,
+            task=task,
+            parameters=parameters,
+            target=target,
+            features=features,
+            exclude=exclude,
+            sample_weight=sample_weight,
+            validation=None if validation is None else sources.open([validation], known=known),
+        )
+    _report(model, inferred=task is None, seconds=time.perf_counter() - started)
+    if path is not None:
+        storage.save(model, path, replace)  # before printing, which a closed pipe cuts short
+        say(f"Saved the model in {path}.")
+    results.send_text(to_text(model))
+
+
+def splits(
+    *,
+    source: Sequence[str],
+    where: str | None,
+    target: str,
+    features: list[str] | None,
+    exclude: list[str] | None,
+    categorical_features: list[str] | None,
+    path: str | None,
+    replace: bool,
+    **connection: Any,
+) -> None:
+    if path is not None:
+        check_writable(path, replace=replace)
+    with connected(**connection) as sources:
+        ranking = fitting.rank_splits(
+            sources.open(source),
+            target,
+            where,
+            features=features,
+            exclude=exclude,
+            categorical_features=_parameter("categorical_features", categorical_features),
+        )
+    results.send_table(ranking, path, replace)
+
+
+def _parameter(name: str, value: Any) -> Any:
+    if not isinstance(value, str):
+        return "all" if value == ["all"] else value
+    if name == "class_weight" and "=" in value:
+        pairs = (pair.rpartition("=") for pair in flags.split_names([value]) or ())
+        return {label: flags.literal(weight) for label, _, weight in pairs}
+    return flags.literal(value)
+
+
+def _check_parameters(algorithm: str, task: Task | None, parameters: Mapping[str, Any]) -> None:
+    """Before a large file is read, refuse what would suit no task."""
+    tasks = [task] if task else [known for name, known in LEARNERS if name == algorithm]
+    errors = []
+    for possible in tasks or ["classification"]:
+        try:
+            configure(algorithm, possible, parameters)
+        except ParameterError as error:
+            errors.append(error)
+        else:
+            return
+    raise errors[0]
+
+
+def _by_class(weights: Mapping[str, Any], columns: Sequence[Column], target: str) -> dict[Any, Any]:
+    kinds = {column.name.lower(): column.kind for column in columns}
+    return {_class(label, kinds.get(target.lower())): weight for label, weight in weights.items()}
+
+
+def _class(text: str, kind: Kind | None) -> Value:
+    """A class as it was typed, in the type of its column. A misfit stays text, to be refused by name."""
+    with suppress(LookupError, ValueError, ArithmeticError):
+        return _CLASS_READERS[kind](text)
+    return text
+
+
+def _report(model: Model, *, inferred: bool, seconds: float) -> None:
+    classes = f" with {counted(len(model.classes), 'class', 'classes')}" if model.classes else ""
+    features = counted(len(model.features), "feature", "features")
+    chosen = f"{model.task}{classes}, as {describe_name(model.target.name)} is {model.target.kind}"
+    say(f"Task: {chosen if inferred else model.task + classes}.")
+    if model.classes == () and inferred and model.target.kind == "integer":
+        say("If those numbers are labels, pass --task classification.")
+    if (
+        model.classes
+        and inferred
+        and model.target.kind not in ("text", "boolean")
+        and model.algorithm == "cart"
+    ):
+        say("If those numbers are amounts, pass --task regression.")
+    if any(step.cv_error is not None for step in model.pruning):
+        say(f"Cross-validation kept {counted(len(model.tree.leaves), 'leaf', 'leaves')}:")
+        say(results.as_text(pruning_table(model)))
+    say(f"Trained on {features} in {seconds:.1f} s.")

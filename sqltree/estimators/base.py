@@ -1,0 +1,193 @@
+"""Fitting and scoring, as all four estimators do them."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.metrics import accuracy_score, r2_score
+from sklearn.utils import Bunch, Tags
+
+from sqltree.algorithms import Task, learner_for
+from sqltree.api import evaluation, fitting, scoring
+from sqltree.api.database import Table
+from sqltree.errors import DataError, ParameterError, suggest
+from sqltree.estimators import frames
+from sqltree.estimators.fitted import FittedTree
+from sqltree.estimators.inputs import Layout, TrainingData, check_form
+from sqltree.model import Model
+
+
+class UnknownParameterError(ParameterError, TypeError):
+    """A TypeError, as Python raises for any other keyword that does not exist."""
+
+
+class TreeEstimator(FittedTree, BaseEstimator):  # type: ignore[misc]
+    _algorithm: ClassVar[str]
+    _task: ClassVar[Task]
+
+    def __new__(cls, *_: Any, **parameters: Any) -> Self:
+        cls._check_names(parameters)
+        return object.__new__(cls)
+
+    def set_params(self, **parameters: Any) -> Self:
+        """Change parameters, for the next fit."""
+        self._check_names(parameters)
+        super().set_params(**parameters)
+        return self
+
+    def fit(
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        target: str | None = None,
+        features: Sequence[str] | None = None,
+        exclude: Sequence[str] | None = None,
+        validation: Any = None,
+    ) -> Self:
+        """Grow the tree, from `X` and `y`, or from any source `X` and the name of its `target`.
+
+        `sample_weight` is a weight for each row, or a column's name. `features` and `exclude` choose
+        the columns. `validation` is a source, or `(X, y)`, for the kinds of pruning that hold rows out.
+        """
+        data = self._training_data(X, y, sample_weight, target, features, exclude, validation)
+        model = fitting.fit(data.source, **self._arguments(data))
+        return self._adopt(model, data.layout, data.label_dtype)
+
+    def cost_complexity_pruning_path(
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        target: str | None = None,
+        features: Sequence[str] | None = None,
+        exclude: Sequence[str] | None = None,
+    ) -> Any:
+        """The `ccp_alphas` at which the tree loses a branch, and the leaves' total `impurities` at each."""
+        data = self._training_data(X, y, sample_weight, target, features, exclude, None)
+        alphas, impurities = fitting.pruning_path(data.source, **self._arguments(data))
+        return Bunch(ccp_alphas=np.asarray(alphas), impurities=np.asarray(impurities))
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Each row's prediction, in row order."""
+        return scoring.predict(self._model, self._source(X))
+
+    def apply(self, X: Any) -> np.ndarray:
+        """The id of each row's leaf, in row order."""
+        return scoring.apply(self._model, self._source(X))
+
+    def predict_table(self, source: Any, probabilities: bool = False, reasons: bool = False) -> Table:
+        """The source's columns and `prediction`, as a query that has not run yet."""
+        return scoring.predict_table(self._model, self._source(source), probabilities, reasons)
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Accuracy, or R² for regression. Without `y`, the source `X` holds the target."""
+        if y is None and isinstance(sample_weight, str | None):
+            return evaluation.score(self._model, self._source(X), sample_weight)
+        if y is None or isinstance(sample_weight, str):
+            raise ParameterError("Give y and sample_weight both as arrays, or both as columns of the source.")
+        predicted, labels = self.predict(X), frames.as_series(y, "y")
+        if len(labels) != len(predicted):
+            raise DataError(
+                f"X has {len(predicted):,} rows, but y has {len(labels):,}. Give one for each row."
+            )
+        known = labels.notna().to_numpy()
+        weights = None if sample_weight is None else np.asarray(sample_weight)[known]
+        metric = accuracy_score if self._model.classes else r2_score
+        return float(metric(labels[known].tolist(), predicted[known].tolist(), sample_weight=weights))
+
+    def evaluate(self, source: Any, y: Any = None) -> evaluation.Evaluation:
+        """Metrics, and each leaf's figures, on a source that holds the target (or on X and y)."""
+        model = self._model
+        if y is None:
+            return evaluation.evaluate(model, self._source(source))
+        return evaluation.evaluate(
+            model, self._layout.labelled(source, y, model.target.name, type(self).__name__)
+        )
+
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        """Each column's share of the impurity that the splits remove; 0 for one that was left out."""
+        model = self._model
+        shares = dict(zip((feature.name for feature in model.features), model.importances(), strict=True))
+        return np.array([shares.get(name, 0.0) for name in self._layout.names])
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string = True
+        tags.input_tags.allow_nan = learner_for(self._algorithm, self._task).defaults.missing != "stop"
+        return tags
+
+    @classmethod
+    def _check_names(cls, names: Iterable[str]) -> None:
+        known = cls._get_param_names()
+        for name in names:
+            if name not in known:
+                raise UnknownParameterError(
+                    f"{cls.__name__} has no parameter {name!r}. {suggest(name, known)}"
+                )
+
+    def _training_data(
+        self, X: Any, y: Any, weights: Any, target: str | None, features: Any, exclude: Any, validation: Any
+    ) -> TrainingData:
+        check_form(y, target, validation, type(self).__name__)
+        data = TrainingData(X, target or "", features, exclude, validation)
+        if y is not None:
+            data = data.with_labels(y, self._task, type(self).__name__)
+        return data.with_weights(weights)
+
+    def _arguments(self, data: TrainingData) -> dict[str, Any]:
+        parameters = {
+            name: getattr(self, name) for name in learner_for(self._algorithm, self._task).parameters
+        }
+        parameters["categorical_features"] = data.named(parameters["categorical_features"])
+        return {
+            "algorithm": self._algorithm,
+            "task": self._task,
+            "parameters": parameters,
+            "target": data.target,
+            "features": data.features,
+            "exclude": data.exclude,
+            "sample_weight": data.sample_weight,
+            "validation": data.validation,
+        }
+
+    def _adopt(self, model: Model, layout: Layout | None = None, label_dtype: Any = None) -> Self:
+        self.model_ = model
+        self._layout = layout or Layout(tuple(feature.name for feature in model.features))
+        self.n_features_in_ = len(self._layout.names)
+        if self._layout.generated:
+            self.__dict__.pop("feature_names_in_", None)
+        else:
+            self.feature_names_in_ = np.array(self._layout.names, dtype=object)
+        if model.classes:
+            if label_dtype is None and model.target.kind == "text":
+                label_dtype = object
+            self.classes_ = np.array(model.classes, dtype=label_dtype)
+        return self
+
+    def _source(self, X: Any) -> Any:
+        return self._layout.source(X, type(self).__name__)
+
+
+class TreeRegressor(RegressorMixin, TreeEstimator):  # type: ignore[misc]
+    _task = "regression"
+
+    score = TreeEstimator.score  # the mixin's own cannot read a source
+
+
+class TreeClassifier(ClassifierMixin, TreeEstimator):  # type: ignore[misc]
+    _task = "classification"
+
+    score = TreeEstimator.score
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Each row's class, in row order."""
+        return TreeEstimator.predict(self, X).astype(self.classes_.dtype, copy=False)
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Each row's probability of each class, in the order of `classes_`."""
+        return scoring.predict_proba(self._model, self._source(X))

@@ -1,0 +1,94 @@
+"""What any fitted tree can say about itself, without seeing data."""
+
+from pathlib import Path
+
+import pandas as pd
+from sklearn import exceptions
+
+from sqltree.api import storage
+from sqltree.errors import SqltreeError
+from sqltree.export import dbt, dot, html, picture, rules, sql, tables, text
+from sqltree.files import PathLike
+from sqltree.model import Model, Value
+
+
+class NotFittedError(SqltreeError, exceptions.NotFittedError):  # type: ignore[misc]
+    """An estimator was used before `fit`."""
+
+
+class FittedTree:
+    """The size of the tree in `model_`, and its exports."""
+
+    model_: Model
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "model_")
+
+    @property
+    def _model(self) -> Model:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(
+                f"This {type(self).__name__} is not fitted yet. Call fit first, or sqltree.load a saved tree."
+            )
+        return self.model_
+
+    def get_depth(self) -> int:
+        """The most splits between the root and a leaf."""
+        return max(self._model.tree.depths)
+
+    def get_n_leaves(self) -> int:
+        """The number of leaves."""
+        return len(self._model.tree.leaves)
+
+    @property
+    def pruning_table_(self) -> pd.DataFrame:
+        """A row for each size of tree that pruning considered. Errors are relative to the root's."""
+        return tables.pruning_table(self._model)
+
+    def to_sql(self, dialect: str = "duckdb", output: str = "prediction", label: Value | None = None) -> str:
+        """One SQL expression for each row's "prediction", "leaf", "reason", or "probability" of `label`."""
+        return sql.to_sql(self._model, dialect, output, label)
+
+    def to_select(
+        self, table: str, dialect: str = "duckdb", probabilities: bool = False, reasons: bool = False
+    ) -> str:
+        """The SELECT that gives the columns of `table`, and a prediction for each row."""
+        return sql.to_select(self._model, table, dialect, probabilities, reasons)
+
+    def to_dbt(self, project_dir: PathLike, name: str, ref: str, dialect: str | None = None) -> list[Path]:
+        """Write a dbt model called `name` that scores `ref(ref)`, with its macro, YAML and test."""
+        return dbt.to_dbt(self._model, project_dir, name, ref, dialect)
+
+    def to_rules(self, dialect: str = "duckdb") -> pd.DataFrame:
+        """A row for each leaf, with the SQL predicate that selects its rows."""
+        return rules.to_rules(self._model, dialect)
+
+    def to_text(self) -> str:
+        """The tree as indented text."""
+        return text.to_text(self._model)
+
+    def to_dot(self) -> str:
+        """The tree in Graphviz's language."""
+        return dot.to_dot(self._model)
+
+    def to_html(self) -> str:
+        """A self-contained page with the tree, its importances, its rules and its SQL."""
+        return html.to_html(self._model)
+
+    def plot(self, path: PathLike, replace: bool = False) -> None:
+        """Draw the tree in an .svg file, or in a .png with the `plot` extra."""
+        picture.plot(self._model, path, replace)
+
+    def save(self, path: PathLike, replace: bool = False) -> None:
+        """Write the model as JSON. An earlier model is overwritten; any other file only with `replace`."""
+        storage.save(self._model, path, replace)
+
+    def _repr_html_(self) -> str | None:
+        """Notebooks show the picture of a fitted tree, and the plain repr of any other."""
+        if not self.__sklearn_is_fitted__():
+            return None
+        return picture.notebook_html(self._model)
+
+    def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
+        page = self._repr_html_()
+        return {"text/plain": repr(self)} | ({"text/html": page} if page else {})

@@ -1,0 +1,149 @@
+"""The two forms of `fit`, X with y and a source with `target`, brought to the one that `api` takes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from sqltree.algorithms import Task
+from sqltree.api.database import open_source
+from sqltree.errors import ColumnError, DataError, ParameterError
+from sqltree.estimators import frames
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The columns of the training data, in order. Arrays are matched to them by position."""
+
+    names: tuple[str, ...]
+    generated: bool = False
+
+    def source(self, X: Any, estimator: str) -> Any:
+        """X as a source whose columns have the trained names."""
+        if not (frames.is_array(X) or frames.is_frame(X)) or (frames.has_names(X) and not self.generated):
+            return X
+        frame = frames.as_frame(X)
+        found = frames.column_names(frame)
+        if frames.has_names(X) and set(self.names) <= set(found):
+            return frame
+        if len(found) != len(self.names):
+            raise ColumnError(
+                f"X has {len(found)} features, but {estimator} is expecting {len(self.names)} features "
+                "as input. Give the columns that it was fitted on, in the same order."
+            )
+        return frame if tuple(found) == self.names else frames.renamed(frame, self.names)
+
+    def labelled(self, X: Any, y: Any, target: str, estimator: str) -> Any:
+        """X as a source that holds y under the target's name."""
+        frame = _in_memory(self.source(X, estimator), "y", "Leave y out: the source must hold the target.")
+        return frames.with_column(frame, target, frames.as_series(y, "y"), "y")
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    """`layout` and `label_dtype` are known only for X with y."""
+
+    source: Any
+    target: str
+    features: Sequence[str] | None
+    exclude: Sequence[str] | None
+    validation: Any
+    sample_weight: str | None = None
+    layout: Layout | None = None
+    label_dtype: np.dtype[Any] | None = None
+
+    def with_labels(self, y: Any, task: Task, estimator: str) -> "TrainingData":
+        frame = _in_memory(self.source, "y", 'Name its target instead: fit(source, target="column").')
+        layout = Layout(tuple(frames.column_names(frame)), generated=not frames.has_names(self.source))
+        labels = frames.as_series(y, "y")
+        if task == "classification":
+            _refuse_continuous(labels)
+        wanted = labels.name if isinstance(labels.name, str) and labels.name else "target"
+        target = frames.unused_name(wanted, layout.names)
+        features = self.features
+        if features is None and layout.generated:  # so that no column of an array is taken for an identifier
+            features = [name for name in layout.names if name not in (self.exclude or ())]
+        validation = self.validation
+        if _is_pair(validation):
+            validation = layout.labelled(validation[0], validation[1], target, estimator)
+        return replace(
+            self,
+            source=frames.with_column(frame, target, labels, "y"),
+            target=target,
+            features=features,
+            validation=validation,
+            layout=layout,
+            label_dtype=y.dtype if isinstance(y, np.ndarray) else np.asarray(labels.dropna()).dtype,
+        )
+
+    def with_weights(self, weights: Any) -> "TrainingData":
+        if weights is None or isinstance(weights, str):
+            return replace(self, sample_weight=weights)
+        frame = _in_memory(self.source, "sample_weight", 'Name a column instead: sample_weight="column".')
+        if isinstance(weights, Real):
+            weights = np.full(len(frame), weights)
+        name = frames.unused_name("sample_weight", frames.column_names(frame))
+        values = frames.as_series(weights, "sample_weight")
+        values = values.astype(float) if values.dtype == bool else values
+        return replace(
+            self, source=frames.with_column(frame, name, values, "sample_weight"), sample_weight=name
+        )
+
+    def named(self, columns: Any) -> Any:
+        """`categorical_features` with each position replaced by that column's name."""
+        if not pd.api.types.is_list_like(columns) or not any(map(_is_position, columns)):
+            return columns
+        names = self.layout.names if self.layout else self.features or self._other_columns()
+        for position in filter(_is_position, columns):
+            if not 0 <= position < len(names):
+                raise ParameterError(
+                    f"categorical_features holds the position {position}. "
+                    f"Give names, or positions from 0 to {len(names) - 1}."
+                )
+        return [names[column] if _is_position(column) else column for column in columns]
+
+    def _other_columns(self) -> list[str]:
+        return [column.name for column in open_source(self.source).columns if column.name != self.target]
+
+
+def check_form(y: Any, target: str | None, validation: Any, estimator: str) -> None:
+    if isinstance(y, str):
+        raise ParameterError(f"y must hold a value for each row. To name a column, pass target={y!r}.")
+    if y is None and target is None:
+        raise ParameterError(
+            f"{estimator} requires y to be passed, but the target y is None. "
+            'Call fit(X, y), or fit(source, target="column").'
+        )
+    if y is not None and target is not None:
+        raise ParameterError("Both y and target were given. Leave one of them out.")
+    if y is None and _is_pair(validation):
+        raise ParameterError("validation=(X, y) goes with fit(X, y). Give a source that holds the target.")
+
+
+def _in_memory(X: Any, what: str, remedy: str) -> frames.Frame:
+    if not (frames.is_array(X) or frames.is_frame(X)):
+        raise ParameterError(
+            f"{what} can be matched only with the rows of an array or a data frame. {remedy}"
+        )
+    return frames.as_frame(X)
+
+
+def _refuse_continuous(labels: "pd.Series[Any]") -> None:
+    if labels.dtype.kind == "f":
+        known = labels.dropna().to_numpy(dtype=float)
+        if not (np.isfinite(known).all() and (known == np.floor(known)).all()):
+            raise DataError(
+                "Unknown label type: y is continuous, and a classifier needs classes. "
+                "Use DecisionTreeRegressor, or pass y as text."
+            )
+
+
+def _is_pair(validation: Any) -> bool:
+    return isinstance(validation, tuple | list) and len(validation) == 2 and not frames.is_path(validation[1])
+
+
+def _is_position(column: Any) -> bool:
+    return isinstance(column, Integral) and not isinstance(column, bool)

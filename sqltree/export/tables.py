@@ -1,0 +1,20 @@
+"""A model's figures as data frames."""
+
+import pandas as pd
+
+from sqltree.model import Model
+
+_PRUNING_TYPES = {"cp": float, "leaves": int, "error": float, "cv_error": float, "cv_std": float}
+
+
+def pruning_table(model: Model) -> pd.DataFrame:
+    """A row for each size of tree that pruning considered. Errors are relative to the root's."""
+    rows = [(step.complexity, step.leaves, step.error, step.cv_error, step.cv_std) for step in model.pruning]
+    return pd.DataFrame(rows, columns=list(_PRUNING_TYPES)).astype(_PRUNING_TYPES)
+
+
+def importance_table(model: Model) -> pd.DataFrame:
+    """A row for each feature, the most important first."""
+    names = [feature.name for feature in model.features]
+    table = pd.DataFrame({"feature": names, "importance": model.importances()})
+    return table.sort_values("importance", ascending=False, kind="stable", ignore_index=True)
