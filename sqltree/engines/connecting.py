@@ -1,6 +1,7 @@
 """From a path, a URL or a live connection to its engine."""
 
 import os
+import re
 import sqlite3
 from contextlib import suppress
 from pathlib import Path
@@ -37,8 +38,8 @@ def engine_for(target: Any, threads: int | None, memory_limit: str | None) -> En
     scheme, separator, rest = address.partition("://")
     if separator:
         scheme, path = scheme.lower().partition("+")[0], rest.removeprefix("/")
-    elif "password=" in address:
-        raise ParameterError(f"Cannot connect with keywords. {_CHOICES}")
+    elif re.search(r"password=|:.*@", address, re.IGNORECASE) and not Path(address).is_file():
+        raise ParameterError(f"That is neither a URL nor a file. {_CHOICES}")
     else:
         scheme, path = "sqlite" if _is_sqlite(address) else "duckdb", address
     if scheme == "duckdb":

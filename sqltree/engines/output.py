@@ -67,7 +67,8 @@ def _in_duckdb(engine: Engine, query: exp.Query) -> Iterator[tuple[DuckDB, exp.Q
     ]
     with closing(DuckDB.in_memory()) as duck:
         # The rows cross as text, which keeps every digit, and a batch at a time, so that DuckDB can spill.
-        duck.run(f"CREATE TABLE copied ({', '.join(f'c{position} TEXT' for position in range(len(names)))})")
+        layout = ", ".join(f"c{position} TEXT" for position in range(len(names)))
+        duck.run(f"CREATE TEMPORARY TABLE copied ({layout})")
         for batch in engine.batches(query):
             cells = [[_text(engine, *cell) for cell in zip(row, columns, strict=True)] for row in batch]
             duck.connection.append("copied", pd.DataFrame(cells, columns=range(len(names)), dtype="string"))

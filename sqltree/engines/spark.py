@@ -43,6 +43,10 @@ class Spark(Engine):
                 for field in frame.schema
             ]
 
+    def exists(self, table: exp.Table) -> bool:
+        with _translated_errors():  # PySpark would log a failed query at length
+            return bool(self.connection.catalog.tableExists(self.render(table)))
+
     def table_names(self) -> list[str]:
         return [name for _, name, _ in self.run("SHOW TABLES")]
 
