@@ -59,13 +59,14 @@ def classification(
     matrix = _confusion_matrix([*classes, *unseen_classes(classes, tallies)], tallies)
     actual, predicted, right = matrix.sum(axis=1), matrix.sum(axis=0), np.diag(matrix)
     rows = int(actual.sum())
+    aucs = [_auc(rankings.get(k, Ranking()), own, rows - own) for k, own in enumerate(actual)]
     per_class = pd.DataFrame(
         {
             "rows": actual,
             "precision": right / predicted,
             "recall": right / actual,
             "f1": 2 * right / (actual + predicted),
-            "auc": [_auc(rankings.get(k, Ranking()), own, rows - own) for k, own in enumerate(actual)],
+            "auc": aucs[: len(classes)] + [math.nan] * (len(matrix) - len(classes)),
         }
     ).rename_axis("class")
     averaged = per_class.iloc[[1]] if len(classes) == 2 else per_class.dropna(subset="f1")
