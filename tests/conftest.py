@@ -4,6 +4,7 @@ import pytest
 from hypothesis import settings
 
 from tests.support.servers import postgres_url, spark  # noqa: F401 (fixtures)
+from tests.support.sites import site  # noqa: F401
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=25)
 settings.load_profile("seeded")
