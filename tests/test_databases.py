@@ -38,8 +38,8 @@ def test_a_table_comes_out_as_it_went_in(site, tmp_path):
     table = site.load("items", ROWS)
     assert " ".join(column.kind for column in table.columns) == "integer float text date timestamp boolean"
     pd.testing.assert_frame_equal(frame_of(table), frame_of(open_source(ROWS)))
-    table.write(tmp_path / "items.parquet")
-    pd.testing.assert_frame_equal(frame_of(open_source(tmp_path / "items.parquet")), frame_of(table))
+    table.write(tmp_path / "out.parquet")
+    pd.testing.assert_frame_equal(frame_of(open_source(tmp_path / "out.parquet")), frame_of(table))
     assert ids(site.database.query("SELECT id FROM items WHERE id < 3 -- small\n;").where("id % 2 = 0")) == [
         2
     ]

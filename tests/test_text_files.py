@@ -221,6 +221,7 @@ def test_names_and_levels_stay_as_written(read):
     ("text", "message"),
     [
         ("", "is empty"),
+        pytest.param(("x," * 50_000 + "y\n") * 2, "more than 2,500 columns", id="wide"),
         ("a,b,c\n1,x,3\n2,y\n3,z,5\n", "line '2,y' does not have the header's 3 cells"),
         ("a,b,c\n1,x,3\n2,y,4,5\n3,z,5,6\n", "line '2,y,4,5' does not have"),
         (CLEAN + "Dream,50.2,1", "line 'Dream,50.2,1' does not have"),
@@ -263,7 +264,7 @@ def test_a_scored_file_gets_the_trained_types(read, cells, trained, kind, values
 
 def test_a_scored_file_with_text_for_a_number_is_refused(read):
     with pytest.raises(sqltree.SqltreeError, match="'x' holds 'many', but the tree was trained on numbers"):
-        read(column_of([*range(2000), "many"]), known={"x": "integer"})
+        read(column_of([*range(20_000), "many"]), known={"x": "integer"})
 
 
 def test_a_scored_row_may_have_no_value_at_all(read):
@@ -298,7 +299,7 @@ def test_folders_of_a_partitioned_file_become_columns(tmp_path):
 
 
 def test_a_users_connection_reads_a_file_without_an_error_or_a_table(tmp_path):
-    (tmp_path / "late.csv").write_text(column_of([*range(2000), 0.5]))
+    (tmp_path / "late.csv").write_text(column_of([*range(20_000), 0.5]))
     connection = duckdb.connect()
     connection.begin()
     assert contents(sqltree.connect(connection).read(tmp_path / "late.csv"))["x"][1][-1] == 0.5

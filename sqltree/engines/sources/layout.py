@@ -15,7 +15,8 @@ from sqlglot import exp
 from sqltree.engines import syntax
 from sqltree.engines.duckdb import DuckDB
 from sqltree.engines.sources.reading import Reading
-from sqltree.errors import DataError
+from sqltree.errors import DataError, LimitError
+from sqltree.limits import MAX_TEXT_FILE_COLUMNS
 
 DELIMITERS = "\t;|,"  # of two that fit equally well, the comma is the likelier to be part of a value
 TOP_LINES = 50
@@ -103,7 +104,7 @@ def layout_of(engine: DuckDB, file: str, reading: Reading) -> Layout:
         raise DataError(f"{file!r} is empty{' below skip_rows' * bool(skip)}. Give a file with a header.")
 
     def split_by(delimiter: str) -> list[Cells]:
-        width = 2 + max(line.count(delimiter) for line in lines.values())
+        width = 2 + min(max(line.count(delimiter) for line in lines.values()), MAX_TEXT_FILE_COLUMNS)
         scan = _lenient_reader([file], width, delimiter, hive_partitioning=False, **options)
         rows = engine.fetch(syntax.select(scan).limit(len(lines)))
         return [[cell for cell in row if cell is not None] or [""] for row in rows]
@@ -163,6 +164,11 @@ def _are_names(row: Cells) -> bool:
 
 
 def _header(row: Cells, below: Sequence[Cells], file: str) -> Cells:
+    if len(row) > MAX_TEXT_FILE_COLUMNS:
+        raise LimitError(
+            f"{file!r} has more than {MAX_TEXT_FILE_COLUMNS:,} columns, the limit for a text file. "
+            "Keep fewer, or save it as Parquet."
+        )
     if below and all(len(other) > len(row) and other[-1] for other in below):
         raise DataError(
             f"The header of {file!r} has {len(row)} names, but the rows have {len(below[0])} cells. "

@@ -21,7 +21,8 @@ from sqltree.engines.sources.survey import columns_with_strays, first_stray, sur
 from sqltree.errors import ColumnError, DataError, warn
 from sqltree.model import Kind
 
-SAMPLE_ROWS = 1_000
+SAMPLE_CELLS = 20_000
+MIN_SAMPLE_ROWS = 50
 MISFIT = "A cell is not of its column's type"
 
 # A column is text with a warning if this share of its cells, but not all, are numbers or dates.
@@ -48,7 +49,8 @@ class Types:
         self._reading, self._delimiter = reading, delimiter
         self._spellings = [*spellings(reading.date_format), LOOSE_TRUTHS]
         untyped = [name for name in rows.named_selects if known.get(name) != "text"]
-        top = syntax.select(rows).limit(SAMPLE_ROWS, copy=False)
+        size = max(SAMPLE_CELLS // len(rows.named_selects), MIN_SAMPLE_ROWS)
+        top = syntax.select(rows).limit(size, copy=False)
         self._surveys = survey(engine, top, untyped, self._spellings)
 
     def survey_all(self) -> None:
