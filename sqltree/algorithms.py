@@ -11,6 +11,8 @@ from sqltree.limits import MAX_BINS, MAX_FOLDS
 
 Task = Literal["classification", "regression"]
 
+_HOLDOUT = ("reduced_error", "early_stopping")
+
 
 @dataclass(frozen=True)
 class Algorithm:
@@ -46,6 +48,19 @@ class Algorithm:
         """rpart wants a gain above zero, and sends a value that equals the threshold to the right."""
         return self.missing == "surrogate" or self.cp is not None
 
+    @property
+    def cross_validates(self) -> bool:
+        return self.prune in ("cv", "cv_1se")
+
+    @property
+    def validates(self) -> bool:
+        return self.prune in _HOLDOUT
+
+    @property
+    def holds_out(self) -> bool:
+        """Whether some of the training rows are set aside to validate on."""
+        return self.validates and self.validation_fraction > 0
+
 
 @dataclass(frozen=True)
 class Learner:
@@ -76,7 +91,6 @@ _CART = (
     "cp",
     "cv",
 )
-_HOLDOUT = ("reduced_error", "early_stopping")
 _CART_CHOICES: dict[str, tuple[str | None, ...]] = {
     "missing": ("learn", "surrogate"),
     "categorical_split": ("subset", "one_vs_rest"),

@@ -46,6 +46,12 @@ def table(name: str) -> exp.Table:
     return exp.Table(this=exp.Identifier(this=name))
 
 
+def left_join(relation: exp.Table | exp.Query, alias: str, on: Expr) -> exp.Join:
+    return exp.Join(
+        this=_aliased(relation, exp.TableAlias(this=exp.Identifier(this=alias))), side="LEFT", on=on
+    )
+
+
 def integer(value: int) -> Expr:
     digits = exp.Literal(this=str(abs(value)), is_string=False)
     return exp.Neg(this=digits) if value < 0 else digits
@@ -135,13 +141,14 @@ def _fill(node: Any, parts: dict[str, Part]) -> Any:
     if isinstance(node, exp.Placeholder):
         return _part(parts[node.name], node.parent)
     if isinstance(node, exp.Table) and isinstance(node.this, exp.Placeholder):
-        relation, alias = cast(Expr, parts[node.this.name]), _fill(node.args.get("alias"), parts)
-        if isinstance(relation, exp.Table):
-            return exp.Table(**{**relation.args, "alias": alias})
-        return exp.Subquery(
-            this=relation.this if isinstance(relation, exp.Subquery) else relation, alias=alias
-        )
+        return _aliased(cast(Expr, parts[node.this.name]), _fill(node.args.get("alias"), parts))
     return type(node)(**{key: _fill(value, parts) for key, value in node.args.items()})
+
+
+def _aliased(relation: Expr, alias: Expr | None) -> Expr:
+    if isinstance(relation, exp.Table):
+        return exp.Table(**{**relation.args, "alias": alias})
+    return exp.Subquery(this=relation.this if isinstance(relation, exp.Subquery) else relation, alias=alias)
 
 
 def _part(part: Part, parent: Expr | None) -> Expr | list[Expr]:

@@ -1,0 +1,158 @@
+"""From any source to a model, or to a table of the splits that it offers."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import pandas as pd
+
+from sqltree.algorithms import LEARNERS, Algorithm, Task, configure, learner_for
+from sqltree.api.database import Table, open_source
+from sqltree.api.progress import progress_bar
+from sqltree.api.roles import Columns
+from sqltree.api.scoring import conformed
+from sqltree.engines.base import Workspace
+from sqltree.errors import ColumnError, ParameterError
+from sqltree.export.wording import describe_answer, describe_feature
+from sqltree.model import Feature, Model
+from sqltree.model.columns import NUMBER_KINDS
+from sqltree.queries.prepare.source import Source
+from sqltree.training import checks
+from sqltree.training.dataset import stage
+from sqltree.training.inputs import read_folds, read_inputs
+from sqltree.training.pruning.cost import weakest_links
+from sqltree.training.pruning.losses import Loss, validation_losses
+from sqltree.training.ranking import Scores, score_features
+from sqltree.training.target import Target, infer_task, read_target
+from sqltree.training.train import train
+
+
+def fit(
+    source: Any,
+    *,
+    target: str,
+    algorithm: str = "cart",
+    task: Task | None = None,
+    parameters: Mapping[str, Any] | None = None,
+    features: Sequence[str] | None = None,
+    exclude: Sequence[str] | None = None,
+    sample_weight: str | None = None,
+    validation: Any = None,
+) -> Model:
+    """Without a `task`, the target's values decide it."""
+    table, parameters = open_source(source), parameters or {}
+    columns = Columns(table.columns)
+    weight = None if sample_weight is None else columns.weight(sample_weight)
+    # Opened now, so that a misspelt path does not wait for the tree to be grown.
+    held_out = None if validation is None else open_source(validation, known=_as_features(columns))
+    with table.engine.workspace() as space, progress_bar() as report:
+        rows = _source(table)
+        task = task or _inferred_task(space, rows, columns.feature(target, "The target"), algorithm)
+        settings = configure(algorithm, task, parameters)
+        recorded = {name: getattr(settings, name) for name in learner_for(algorithm, task).parameters}
+        settings = _with_validation(settings) if held_out else settings
+        outcome = _target_feature(columns, target, task)
+        fold = (
+            columns.feature(settings.cv, "The fold", categorical=True)
+            if isinstance(settings.cv, str)
+            else None
+        )
+        taken = [role for role in (outcome, weight, fold) if role]
+        chosen = columns.features(features, exclude, settings.categorical_features, taken)
+
+        known = read_target(space, rows, outcome, weight, settings.class_weight)
+        inputs = read_inputs(space, known, chosen, columns.names(features, "The feature"))
+        checks.check_inputs(settings, inputs)
+        folds = read_folds(space, known, fold) if fold and settings.cross_validates else None
+        blank = Model(algorithm, tuple(x.feature for x in inputs), outcome, known.classes, (), recorded)
+        validator = held_out and partial(_validation_losses, held_out, known, weight)
+        model = train(stage(space, settings, known, inputs, folds), blank, validator, report)
+    checks.warn_of_leak(model)
+    return model
+
+
+def pruning_path(
+    source: Any, *, parameters: Mapping[str, Any], **arguments: Any
+) -> tuple[list[float], list[float]]:
+    """The values of `ccp_alpha` at which the tree loses a branch, and its leaves' impurity after each."""
+    links = list(weakest_links(fit(source, parameters={**parameters, "ccp_alpha": 0.0}, **arguments).tree))
+    return [link.alpha for link in links], [link.impurity for link in links]
+
+
+def rank_splits(
+    source: Any,
+    target: str,
+    where: str | None = None,
+    *,
+    features: Sequence[str] | None = None,
+    exclude: Sequence[str] | None = None,
+    categorical_features: Sequence[str] | str | None = None,
+) -> pd.DataFrame:
+    """How well each feature splits the classes of `target`, best first, in the rows that meet `where`.
+
+    `entropy`, `conditional_entropy`, `gain`, `split_info` and `gain_ratio` are in bits, for a branch a level
+    or for the best threshold. `gini` is that of `split`: the threshold, or the best level against the rest.
+    """
+    table = open_source(source) if where is None else open_source(source).where(where)
+    columns, settings = Columns(table.columns), Algorithm(criterion="entropy", categorical_split="multiway")
+    outcome = _target_feature(columns, target, "classification")
+    chosen = columns.features(features, exclude, categorical_features, [outcome])
+    with table.engine.workspace() as space:
+        known = read_target(space, _source(table), outcome, None)
+        inputs = read_inputs(space, known, chosen, columns.names(features, "The feature"))
+        scores = score_features(stage(space, replace(settings, missing="stop"), known, inputs, None))
+    blank = Model("id3", tuple(input_.feature for input_ in inputs), outcome, known.classes, ())
+    return _ranking(blank, scores)
+
+
+def _ranking(blank: Model, scores: Mapping[int, Scores]) -> pd.DataFrame:
+    rows: list[dict[str, Any]] = [{"feature": feature.name, "gain": 0.0} for feature in blank.features]
+    for index, found in scores.items():
+        rows[index] |= vars(found) | {
+            "gain_ratio": found.gain / found.split_info if found.split_info else 0.0,
+            "split": found.test
+            and f"{describe_feature(blank, found.test)} {describe_answer(blank, found.test, 0)}",
+            "gini_one_vs_rest": found.gini_by_level or None,
+        }
+    figures = ["entropy", "conditional_entropy", "gain", "split_info", "gain_ratio", "gini"]
+    rows.sort(key=lambda row: -round(row["gain"], 12))
+    return pd.DataFrame(rows, columns=["feature", *figures, "split", "gini_one_vs_rest"])
+
+
+def _source(table: Table) -> Source:
+    return Source(table.relation, table.engine.dialect)
+
+
+def _as_features(columns: Columns) -> list[Feature]:
+    return [columns.feature(column.name, "The column") for column in columns.listed if column.kind]
+
+
+def _inferred_task(space: Workspace, rows: Source, target: Feature, algorithm: str) -> Task:
+    return infer_task(space, rows, target) if (algorithm, "regression") in LEARNERS else "classification"
+
+
+def _target_feature(columns: Columns, name: str, task: Task) -> Feature:
+    target = columns.feature(name, "The target", categorical=task == "classification")
+    if task == "regression" and target.kind not in NUMBER_KINDS:
+        raise ColumnError(
+            f"The target {target.name!r} holds {target.kind} values, and regression needs numbers. "
+            "Use DecisionTreeClassifier."
+        )
+    return target
+
+
+def _with_validation(settings: Algorithm) -> Algorithm:
+    if not settings.validates:
+        raise ParameterError('validation= needs prune="reduced_error" or prune="early_stopping".')
+    return replace(settings, validation_fraction=0.0)
+
+
+def _validation_losses(table: Table, trained: Target, weight: Feature | None, model: Model) -> list[Loss]:
+    """The validation rows count by their weights if they have that column."""
+    weight = weight if weight and any(column.name == weight.name for column in table.columns) else None
+    table = conformed(model, table, also=[model.target, *([weight] if weight else [])])
+    with table.engine.workspace() as space:
+        return validation_losses(
+            space, read_target(space, _source(table), model.target, weight, like=trained), model
+        )

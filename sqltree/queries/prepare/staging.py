@@ -1,0 +1,114 @@
+"""The scratch table that training reads: each row's `slot`, target `y`, weight, fold and bins."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from sqlglot import exp
+
+from sqltree.queries.build import Expr, column, named, query, sql, total
+from sqltree.queries.prepare.source import Relation
+
+# A word is added up as a DOUBLE, which holds this many bits exactly.
+WORD_BITS = 53
+
+
+@dataclass(frozen=True)
+class Field:
+    """Where a feature is kept: in a column of its own, or in some `bits` of a word, with 0 for missing."""
+
+    column: str
+    shift: int = 0
+    bits: int = 0
+
+    @property
+    def mask(self) -> int:
+        return (1 << self.bits) - 1
+
+    def stored(self) -> Expr:
+        """The field as it is kept, in the narrowest type. That is the quickest form to group by."""
+        if not self.bits:
+            return column(self.column)
+        narrow = "UTINYINT" if self.bits <= 8 else "USMALLINT"
+        bits = sql("(:word >> :shift) & :mask", word=column(self.column), shift=self.shift, mask=self.mask)
+        return exp.Cast(this=bits, to=exp.DataType(this=exp.DataType.Type[narrow]))
+
+    def decoded(self, stored: Expr) -> Expr:
+        return sql("NULLIF(:stored, 0)", stored=stored) if self.bits else stored
+
+    def value(self) -> Expr:
+        return self.decoded(self.stored())
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The columns of staged rows. Tests compare `keys`, and the search counts `bins`; mostly they are one.
+
+    Weights are whole numbers of a small unit, so that their sums are exact, whatever the order of the rows.
+    """
+
+    keys: tuple[Field, ...]
+    bins: tuple[Field, ...]
+    has_weight: bool  # in column w; without it each row weighs 1
+    has_count: bool  # in column n, for rows that are fractions or several; else w or 1 says how many
+
+    @property
+    def weight(self) -> Expr:
+        return column("w") if self.has_weight else sql("1")
+
+    @property
+    def amounts(self) -> list[str]:
+        return ["w"] * self.has_weight + ["n"] * self.has_count
+
+    @property
+    def features(self) -> list[Expr]:
+        return [column(name) for name in dict.fromkeys(field.column for field in self.keys + self.bins)]
+
+    @property
+    def carried(self) -> list[Expr]:
+        """What a row keeps on its way down the tree: all but its slot."""
+        return [column("y"), *map(column, self.amounts), *self.features]
+
+
+def packed(sizes: Mapping[int, int]) -> dict[int, Field]:
+    """Fields for features with so many bins, side by side in few words. Few columns are quick to rewrite."""
+    fields, word, shift = {}, 0, 0
+    for index, size in sizes.items():
+        bits = max(size, 1).bit_length()
+        if shift + bits > WORD_BITS:
+            word, shift = word + 1, 0
+        fields[index] = Field(f"p{word}", shift, bits)
+        shift += bits
+    return fields
+
+
+def field_columns(values: Sequence[tuple[Field, Expr, bool]]) -> list[Expr]:
+    """The columns that hold these fields, each given with its value and whether that can be NULL."""
+    columns, words = [], dict[str, list[Expr]]()
+    for field, value, has_gaps in values:
+        if not field.bits:
+            columns.append(named(value, field.column))
+            continue
+        known = sql("COALESCE(:value, 0)", value=value) if has_gaps else value
+        shifted = sql(":known * :place", known=known, place=2.0**field.shift) if field.shift else known
+        words.setdefault(field.column, []).append(shifted)
+    return columns + [
+        named(sql("CAST(:word AS BIGINT)", word=total(word)), name) for name, word in words.items()
+    ]
+
+
+def dealt(order: Sequence[Expr]) -> Expr:
+    """A number from 0 to 1 for each row, spread evenly along this order and with no period."""
+    place = sql("ROW_NUMBER() OVER (ORDER BY :first)", first=order[0])
+    place.args["order"].set("expressions", [exp.Ordered(this=key, nulls_first=True) for key in order])
+    return sql(":place * :golden - FLOOR(:place * :golden)", place=place, golden=(math.sqrt(5) - 1) / 2)
+
+
+def merged(rows: Relation, layout: Layout, others: Sequence[Expr]) -> exp.Query:
+    """Equal rows as one, with their weights added up."""
+    return query(
+        "SELECT 0 AS slot, :alike, :amounts FROM :rows AS r GROUP BY :alike",
+        alike=[column("y"), *others, *layout.features],
+        amounts=[named(sql("SUM(:amount)", amount=column(name)), name) for name in layout.amounts],
+        rows=rows,
+    )

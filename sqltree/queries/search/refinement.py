@@ -1,0 +1,134 @@
+"""Exact search at little more than the cost of bins: open only the bins that could hold the best cut.
+
+Each term of a criterion is convex in the sums of the left side. A cut inside a bin moves some of the bin's
+rows to the left, so its term is at most the greatest of four: with none of the bin, with all of it, with
+its rows of that class alone, and with its other rows alone.
+"""
+
+from sqlglot import exp
+
+from sqltree.dialects import Dialect
+from sqltree.queries.build import Expr, column, named, query, sql, total, union_all, with_steps
+from sqltree.queries.prepare.source import Relation
+from sqltree.queries.prepare.staging import Layout
+from sqltree.queries.search import criteria, sums
+from sqltree.queries.search.candidates import Search, among, parted, scopes
+from sqltree.queries.search.choice import rounding_noise
+from sqltree.queries.search.criteria import Side
+
+# Bins are opened with this much to spare, so that every cut that ties with the best is found.
+_SPARE = 1e-6
+
+
+def members(rows: Relation, layout: Layout, features: list[int]) -> exp.Query:
+    """One key out of each bin, to stand for the bin while it is closed."""
+    return union_all(
+        query(
+            "SELECT :index AS feature, :bin AS bin, MIN(:key) AS member FROM :rows AS r GROUP BY :bin",
+            index=index,
+            bin=layout.bins[index].value(),
+            key=layout.keys[index].value(),
+            rows=rows,
+        )
+        for index in features
+    )
+
+
+def promising_bins(
+    search: Search, dialect: Dialect, coarse: Relation, features: list[int], nodes: Relation
+) -> exp.Query:
+    """`nodes` gives each `slot`, the `best` gain between its bins, and its `lowest` and `highest` outcome."""
+    measures = search.measures
+    running = query(
+        "SELECT slot, feature, bin, :own, :running FROM sums WHERE bin IS NOT NULL AND :refined",
+        own=measures.each(":x", "own_"),
+        running=measures.each(
+            "SUM(:x) OVER (PARTITION BY slot, feature ORDER BY bin ROWS UNBOUNDED PRECEDING)"
+        ),
+        refined=among(features),
+    )
+    term = criteria.TERMS[search.algorithm.criterion]
+    bounds = []
+    for left, right, own in zip(
+        *(criteria.sides(measures, p) for p in ("left_", "right_", "own_")), strict=True
+    ):
+        corners = [
+            sql("COALESCE(:term, 0)", term=term(_plus(left, moved, "-"), _plus(right, moved, "+")))
+            for moved in _extremes(own, is_class=bool(measures.classes))
+        ]
+        bounds.append(exp.Anonymous(this=dialect.greatest, expressions=corners))
+    result = query(
+        """
+        SELECT DISTINCT p.slot, feature, bin FROM :parted AS p JOIN :nodes AS n ON p.slot = n.slot
+        WHERE :bound >= best * :share - :noise
+        """,
+        parted=parted(search, running),
+        nodes=nodes,
+        bound=total(bounds),
+        share=1 - _SPARE,
+        noise=rounding_noise(search),
+    )
+    everything = query("SELECT * FROM :coarse AS s", coarse=coarse)
+    return with_steps(result, sums=everything, scopes=scopes(measures))
+
+
+def _extremes(own: Side, *, is_class: bool) -> list[Side]:
+    """What of a bin can stay on the right. A target is taken as a mix of the node's lowest and highest."""
+    zero = sql("0")
+    if is_class:
+        high = Side(own.part, own.part)
+    else:
+        weight = sql("(:s - :w * lowest) / (highest - lowest)", s=own.part, w=own.weight)
+        high = Side(weight, sql(":weight * highest", weight=weight))
+    return [Side(zero, zero), own, high, _plus(own, high, "-")]
+
+
+def _plus(side: Side, other: Side, sign: str) -> Side:
+    template = {"+": ":a + :b", "-": ":a - :b"}[sign]
+    return Side(*(sql(template, a=a, b=b) for a, b in zip(side, other, strict=True)))
+
+
+def refined(
+    search: Search,
+    layout: Layout,
+    features: list[int],
+    *,
+    rows: Relation,
+    slots: Relation | None,
+    coarse: Relation,
+    promising: Relation,
+    members: Relation,
+) -> exp.Query:
+    """Sums with a row for each key of a promising bin, and one for each other bin."""
+    measures = search.measures
+
+    def opened(index: int) -> exp.Query:
+        fields: list[Expr] = [
+            named(layout.keys[index].stored(), f"b{index}"),
+            named(layout.bins[index].stored(), "bin"),
+            column("slot", "r"),
+        ]
+        inside = query(
+            """
+            SELECT r.* FROM :summands AS r JOIN (SELECT slot, bin FROM :promising AS p WHERE feature = :index) AS p
+              ON r.slot = p.slot AND r.bin = p.bin
+            """,
+            summands=sums.summands(rows, layout, measures, slots, fields),
+            promising=promising,
+            index=index,
+        )
+        return sums.grouped(inside, layout, measures, index, layout.keys[index])
+
+    closed = query(
+        """
+        SELECT c.slot, c.feature, COALESCE(member, c.bin) AS bin, :measures FROM :coarse AS c
+        LEFT JOIN :members AS m ON c.feature = m.feature AND c.bin = m.bin
+        LEFT JOIN :promising AS p ON c.slot = p.slot AND c.feature = p.feature AND c.bin = p.bin
+        WHERE p.slot IS NULL
+        """,
+        measures=measures.columns(),
+        coarse=coarse,
+        members=members,
+        promising=promising,
+    )
+    return sums.added_up([sums.by_slot(union_all(map(opened, features)), measures), closed], measures)

@@ -1,0 +1,142 @@
+"""The table that every search reads: for each slot, feature and bin, the sums of its rows."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from sqlglot import exp
+
+from sqltree.queries.build import Expr, column, named, query, sql, table, union_all, with_steps
+from sqltree.queries.prepare.source import Relation
+from sqltree.queries.prepare.staging import Field, Layout
+
+
+@dataclass(frozen=True)
+class Measures:
+    """The sums that a bin holds: the weight `w`, then outcomes, then perhaps the number of rows `n`.
+
+    The outcomes are a weight for each class, or the sum `s` of a scaled target if there are no classes.
+    """
+
+    classes: int
+    counts_rows: bool = False
+    gain: float = 1.0  # what a scaled target is multiplied by before it is rounded
+
+    @property
+    def outcomes(self) -> tuple[str, ...]:
+        if not self.classes:
+            return ("s",)
+        # Of two classes, the first is the weight less the second.
+        return ("c1",) if self.classes <= 2 else tuple(f"c{k}" for k in range(self.classes))
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return ("w", *self.outcomes, *["n"] * self.counts_rows)
+
+    @property
+    def class_bits(self) -> int:
+        return max(self.classes - 1, 0).bit_length()
+
+    def columns(self, prefix: str = "") -> list[Expr]:
+        return [column(prefix + name) for name in self.names]
+
+    def each(self, template: str, prefix: str = "") -> list[Expr]:
+        """A column for each measure. In the template, `:x` is the measure."""
+        return [named(sql(template, x=column(name)), prefix + name) for name in self.names]
+
+
+def summands(
+    rows: Relation, layout: Layout, measures: Measures, slots: Relation | None, fields: Sequence[Expr]
+) -> exp.Query:
+    """The rows of these `slots`, ready to be added up. Regression needs them, with each one's scale.
+
+    Slot and class share the key `g`, since one key less makes a GROUP BY much quicker.
+    """
+    key = (
+        sql("r.slot * :classes + y", classes=1 << measures.class_bits) if measures.classes else sql("r.slot")
+    )
+    columns = [named(key, "g"), *map(column, layout.amounts), *fields]
+    if not measures.classes:
+        scaled = "FLOOR((y - origin) * inverse_span * :weight * :gain + :half)"
+        columns.append(named(sql(scaled, weight=layout.weight, gain=measures.gain, half=0.5), "s"))
+    if slots is None:
+        return query("SELECT :columns FROM :rows AS r", columns=columns, rows=rows)
+    template = "SELECT :columns FROM :rows AS r JOIN :slots AS c ON r.slot = c.slot"
+    return query(template, columns=columns, rows=rows, slots=slots)
+
+
+def counted(
+    rows: Relation, layout: Layout, measures: Measures, slots: Relation | None, *, rereads: bool = False
+) -> exp.Query:
+    """A GROUP BY for each feature. If it `rereads`, each reads `rows` rather than one shared copy."""
+    stored = [named(field.stored(), f"b{index}") for index, field in enumerate(layout.bins)]
+    part = table("part")
+    counts = union_all(
+        grouped(
+            summands(rows, layout, measures, slots, [bin_]) if rereads else part,
+            layout,
+            measures,
+            index,
+            field,
+        )
+        for index, (field, bin_) in enumerate(zip(layout.bins, stored, strict=True))
+    )
+    if rereads:
+        return counts
+    return with_steps(counts, part=summands(rows, layout, measures, slots, stored), materialized=["part"])
+
+
+def grouped(part: Relation, layout: Layout, measures: Measures, index: int, field: Field) -> exp.Query:
+    """One feature's sums for each `g` and bin, from summands that hold its bin as `b<index>`."""
+    bin_ = column(f"b{index}")
+    sums: dict[str, Expr] = {"w": sql("SUM(w)" if layout.has_weight else "COUNT(*)")}
+    if not measures.classes:
+        sums["s"] = sql("SUM(s)")
+    if measures.counts_rows:
+        sums["n"] = sql("SUM(n)" if layout.has_count else "COUNT(*)")
+    return query(
+        "SELECT g, :index AS feature, :decoded AS bin, :sums FROM :part AS p GROUP BY g, :bin",
+        index=index,
+        decoded=field.decoded(bin_),
+        sums=[named(value, name) for name, value in sums.items()],
+        part=part,
+        bin=bin_,
+    )
+
+
+def by_slot(counts: exp.Query, measures: Measures) -> exp.Query:
+    """Counts with a column for each measure. A bin still has a row for each class."""
+    values: Mapping[str, Expr] = {
+        name: sql(
+            "CASE WHEN (g & :mask) = :k THEN w ELSE 0 END",
+            mask=(1 << measures.class_bits) - 1,
+            k=int(name[1:]),
+        )
+        for name in (measures.outcomes if measures.classes else ())
+    }
+    return query(
+        "SELECT g >> :bits AS slot, feature, bin, :measures FROM :counts AS c",
+        bits=measures.class_bits,
+        measures=[
+            named(sql("CAST(:x AS DOUBLE)", x=values.get(name, column(name))), name)
+            for name in measures.names
+        ],
+        counts=counts,
+    )
+
+
+def booked(sums: Relation, measures: Measures, ledger: Relation) -> exp.Query:
+    """The sums of each `source` slot of the ledger, times `sign`, under its `slot`."""
+    return query(
+        "SELECT l.slot, feature, bin, :signed FROM :sums AS s JOIN :ledger AS l ON s.slot = l.source",
+        signed=measures.each(":x * sign"),
+        sums=sums,
+        ledger=ledger,
+    )
+
+
+def added_up(parts: Sequence[exp.Query], measures: Measures) -> exp.Query:
+    return query(
+        "SELECT slot, feature, bin, :sums FROM :parts AS u GROUP BY slot, feature, bin HAVING SUM(u.w) > 0",
+        sums=measures.each("SUM(:x)"),
+        parts=union_all(parts),
+    )

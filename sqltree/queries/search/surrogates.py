@@ -1,0 +1,115 @@
+"""For each split, the tests on other features that best imitate it.
+
+They read sums in which a row's class is its branch: c0 and c1, or c2 where the split has no answer.
+"""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from sqlglot import exp
+
+from sqltree.queries.build import column, integer, query, sql, union_all, with_steps
+from sqltree.queries.prepare.source import Relation
+from sqltree.queries.prepare.staging import Layout
+from sqltree.queries.search.candidates import Search, among
+from sqltree.queries.search.sums import Measures
+
+MAX_SURROGATES = 5
+
+BY_BRANCH = Measures(classes=3)
+
+
+class Surrogate(NamedTuple):
+    """A row of `best_surrogates`. A test on levels has a row for each, with its weight in either branch."""
+
+    slot: int
+    feature: int
+    low: float
+    high: float
+    reverse: int
+    level: float | None
+    first: float | None
+    second: float | None
+
+
+def by_branch(routed: Relation, layout: Layout) -> exp.Query:
+    """Rows routed to four slots a split (branch 0, branch 1, no answer, spare), with the branch as their class."""
+    return query(
+        "SELECT slot >> 2 AS slot, slot & 3 AS y, :amounts, :features FROM :routed AS r",
+        amounts=[column(name) for name in layout.amounts],
+        features=layout.features,
+        routed=routed,
+    )
+
+
+def best_surrogates(search: Search, sums: exp.Query, primaries: Relation, two_rows: float) -> exp.Query:
+    """Best first. `primaries` gives each `slot` and the feature that it `splits_on`."""
+    tests = [_cuts(search.ordered, two_rows)] if search.ordered else []
+    if search.level_counts:
+        tests.append(_groupings(search.level_counts, two_rows))
+    useful = query(
+        """
+        SELECT t.*, ROW_NUMBER() OVER (PARTITION BY t.slot ORDER BY agree DESC, t.feature) AS standing
+        FROM :tests AS t
+        JOIN :primaries AS p ON t.slot = p.slot
+        JOIN (SELECT slot, feature, SUM(c0) AS all0, SUM(c1) AS all1 FROM sums GROUP BY slot, feature) AS a
+          ON t.slot = a.slot AND t.feature = a.feature
+        WHERE t.feature <> splits_on AND agree > all0 AND agree > all1
+        """,
+        tests=union_all(tests),
+        primaries=primaries,
+    )
+    result = query(
+        """
+        SELECT u.slot, u.feature, low, high, reversed, bin, c0, c1
+        FROM useful AS u LEFT JOIN (SELECT * FROM sums WHERE bin IS NOT NULL AND c0 + c1 > 0 AND :categorical) AS l
+          ON u.slot = l.slot AND u.feature = l.feature
+        WHERE standing <= :most ORDER BY u.slot, standing, bin
+        """,
+        categorical=among(list(search.level_counts)) if search.level_counts else sql("1 = 0"),
+        most=integer(MAX_SURROGATES),
+    )
+    return with_steps(result, sums=sums, useful=useful, materialized=["sums"])
+
+
+def _cuts(features: tuple[int, ...], two_rows: float) -> exp.Query:
+    return query(
+        """
+        SELECT slot, feature, low, high, CASE WHEN backward > forward THEN 1 ELSE 0 END AS reversed, agree FROM (
+            SELECT *, ROW_NUMBER() OVER (PARTITION BY slot, feature ORDER BY agree DESC, low) AS standing FROM (
+                SELECT *, CASE WHEN backward > forward THEN backward ELSE forward END AS agree FROM (
+                    SELECT *, left0 + known1 - left1 AS forward, left1 + known0 - left0 AS backward FROM (
+                        SELECT slot, feature, bin AS low,
+                               LEAD(bin) OVER (PARTITION BY slot, feature ORDER BY bin) AS high,
+                               :left0 AS left0, :left1 AS left1,
+                               SUM(c0) OVER (PARTITION BY slot, feature) AS known0,
+                               SUM(c1) OVER (PARTITION BY slot, feature) AS known1
+                        FROM sums WHERE bin IS NOT NULL AND :ordered) AS running
+                    WHERE left0 + left1 >= :two_rows AND known0 + known1 - left0 - left1 >= :two_rows) AS both_ways
+            ) AS better_way
+        ) AS cuts WHERE standing = 1
+        """,
+        **{
+            f"left{branch}": sql(
+                "SUM(:x) OVER (PARTITION BY slot, feature ORDER BY bin ROWS UNBOUNDED PRECEDING)",
+                x=column(f"c{branch}"),
+            )
+            for branch in (0, 1)
+        },
+        ordered=among(features),
+        two_rows=two_rows,
+    )
+
+
+def _groupings(level_counts: Mapping[int, int], two_rows: float) -> exp.Query:
+    """Each level follows its own majority. As in rpart, two rows must agree and two must disagree."""
+    return query(
+        """
+        SELECT slot, feature, 0 AS low, 0 AS high, 0 AS reversed, agree FROM (
+            SELECT slot, feature, SUM(CASE WHEN c0 > c1 THEN c0 ELSE c1 END) AS agree, SUM(c0 + c1) AS known
+            FROM sums WHERE bin IS NOT NULL AND :categorical GROUP BY slot, feature
+        ) AS majorities WHERE agree >= :two_rows AND known - agree >= :two_rows
+        """,
+        categorical=among(list(level_counts)),
+        two_rows=two_rows,
+    )

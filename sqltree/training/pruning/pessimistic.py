@@ -1,0 +1,193 @@
+"""C4.5's pruning: collapse, then pessimistic error with subtree raising.
+
+To judge a raising, a node's rows must be counted under another subtree, and each decision can change what
+the next must count. Rather than ask for each, the whole tree is pruned on the counts at hand, as if no
+other raising would succeed. All that was lacking is then counted in one sweep, and the pruning is repeated.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from statistics import NormalDist
+from typing import NamedTuple
+
+from sqltree.errors import warn
+from sqltree.model import Node, Tree
+from sqltree.queries.search.candidates import C45_MARGIN
+from sqltree.training.dataset import Dataset
+from sqltree.training.descent import Descent
+from sqltree.training.pruning.complexity import risk
+from sqltree.training.pruning.stackless import Recursive, evaluate
+
+COLLAPSE_MARGIN = 1e-3
+PRUNING_MARGIN = 0.1
+
+# A sweep copies each row for each subtree that it is tried under, up to this many times the table, or rows.
+MAX_COPY_RATIO = 4
+MIN_COPY_LIMIT = 4_000_000
+MAX_SWEEPS = 30
+
+
+def collapse(tree: Tree) -> Tree:
+    """Cut each subtree that makes no fewer training errors than its root would."""
+    errors = [risk(node) for node in tree.nodes]
+    below = list(errors)
+    for index, node in reversed(list(enumerate(tree.nodes))):
+        if node.children:
+            below[index] = sum(below[child] for child in node.children)
+    return tree.cut({index for index, own in enumerate(errors) if below[index] >= own - COLLAPSE_MARGIN})
+
+
+def pessimistic_errors(weight: float, errors: float, confidence: float) -> float:
+    """The upper confidence limit of a leaf's errors."""
+    if not weight:
+        return 0.0
+    if errors < 1:
+        none = weight * (1 - confidence ** (1 / weight))
+        return (
+            errors + none + errors * (pessimistic_errors(weight, 1, confidence) - 1 - none)
+            if errors
+            else none
+        )
+    if errors + 0.5 >= weight:
+        return max(weight, errors)
+    z, rate = NormalDist().inv_cdf(1 - confidence), (errors + 0.5) / weight
+    spread = z * math.sqrt(rate * (1 - rate) / weight + z * z / (4 * weight * weight))
+    return weight * (rate + z * z / (2 * weight) + spread) / (1 + z * z / weight)
+
+
+class _Shape(NamedTuple):
+    """A subtree without its counts. Its split is that of the grown tree's node `origin`."""
+
+    origin: int
+    children: tuple["_Shape", ...] = ()
+
+
+@dataclass(eq=False)
+class _Place:
+    """The rows that one path of splits leads to. `ways` has its children under each split that was tried."""
+
+    parent: "_Place | None" = None
+    origin: int = 0  # of the split that leads here
+    node: Node | None = None
+    errors: float = 0.0
+    ways: dict[int, list["_Place"]] = field(default_factory=dict)
+
+
+class _Pruner:
+    def __init__(self, data: Dataset, tree: Tree) -> None:
+        self._data, self._tree = data, tree
+        self._uncounted: list[tuple[_Place, _Shape]] = []
+        places, shapes = [_Place() for _ in tree.nodes], [_Shape(i) for i in range(len(tree.nodes))]
+        for index, node in reversed(list(enumerate(tree.nodes))):
+            self._fill(places[index], node)
+            shapes[index] = _Shape(index, tuple(shapes[child] for child in node.children))
+            places[index].ways = {index: [places[child] for child in node.children]} if node.children else {}
+            for child in node.children:
+                places[child].parent, places[child].origin = places[index], index
+        self._root, self._grown = places[0], shapes[0]
+
+    def pruned(self) -> Tree:
+        for sweeps_left in range(MAX_SWEEPS, -1, -1):
+            self._uncounted = []
+            shape, _ = evaluate(self._prune(self._grown, self._root))
+            if not self._uncounted:
+                break
+            if sweeps_left:
+                self._sweep()
+        else:
+            warn(
+                f"Subtree raising stopped after {MAX_SWEEPS} passes over the rows, which is the limit, with "
+                f"{len(self._uncounted):,} subtrees untried. Raise min_cases, or pass subtree_raising=False."
+            )
+        return self._counted(shape)
+
+    def _prune(self, shape: _Shape, place: _Place) -> Recursive[tuple[_Shape, float]]:
+        leaf = _Shape(shape.origin), place.errors
+        if not shape.children or shape.origin not in place.ways:
+            return leaf
+        places, children, as_tree = place.ways[shape.origin], [], 0.0
+        for child, below in zip(shape.children, places, strict=True):
+            pruned, errors = (yield self._prune(child, below)) if child.children else (child, below.errors)
+            children.append(pruned)
+            as_tree += errors
+        weights = [below.node.weight if below.node else 0.0 for below in places]
+        least = max(weights) - C45_MARGIN
+        heaviest = children[max(branch for branch, weight in enumerate(weights) if weight >= least)]
+        raised = self._errors(heaviest, place) if self._data.algorithm.subtree_raising else math.inf
+        if place.errors <= min(as_tree, raised) + PRUNING_MARGIN + C45_MARGIN:
+            return leaf
+        if raised <= as_tree + PRUNING_MARGIN + C45_MARGIN:
+            return (yield self._prune(heaviest, place))
+        return _Shape(shape.origin, tuple(children)), as_tree
+
+    def _errors(self, shape: _Shape, place: _Place) -> float:
+        """The estimate for these rows under this subtree; infinite, for now, if they were not counted so."""
+        total = 0.0
+        for part, rows in self._walk(shape, place):
+            if not part.children or not (rows.node and rows.node.weight):
+                total += rows.errors
+            elif part.origin not in rows.ways:
+                self._uncounted.append((rows, part))
+                total = math.inf
+        return total
+
+    def _walk(self, shape: _Shape, place: _Place) -> Iterator[tuple[_Shape, _Place]]:
+        """In preorder, as far as there are ways; those that the caller adds on the way count too."""
+        stack = [(shape, place)]
+        while stack:
+            part, rows = stack.pop()
+            yield part, rows
+            if part.children and part.origin in rows.ways:
+                stack += reversed(list(zip(part.children, rows.ways[part.origin], strict=True)))
+
+    def _sweep(self) -> None:
+        room = max(MAX_COPY_RATIO * self._data.target.rows, MIN_COPY_LIMIT)
+        wanted = self._plan(room)
+        descent, level = Descent(self._data, self._data.rows, room=room), {0: self._root}
+        while steps := [(slot, origin) for slot, place in level.items() for origin in wanted.get(place, ())]:
+            splits = [(slot, split) for slot, origin in steps if (split := self._tree.nodes[origin].split)]
+            parents, level = level, {}
+            for (slot, origin), move in zip(steps, descent.step(splits), strict=True):
+                level |= zip(move.children, parents[slot].ways[origin], strict=True)
+            for slot, place in level.items():
+                if place.node is None:
+                    self._fill(place, descent[slot].node)
+        descent.close()
+
+    def _plan(self, room: float) -> dict[_Place, dict[int, None]]:
+        """Make places for as much as there is room to count, the smallest first. Give the ways that lead there."""
+        wanted: dict[_Place, dict[int, None]] = {}
+        for place, shape in sorted(
+            self._uncounted, key=lambda pair: pair[0].node.rows if pair[0].node else 0
+        ):
+            room -= place.node.rows if place.node else 0
+            if room < 0:
+                break
+            for part, rows in self._walk(shape, place):
+                if part.children and part.origin not in rows.ways:
+                    rows.ways[part.origin] = [_Place(rows, part.origin) for _ in part.children]
+                    wanted.setdefault(rows, {})[part.origin] = None
+            while place.parent and place.origin not in wanted.get(place.parent, ()):
+                wanted.setdefault(place.parent, {})[place.origin] = None
+                place = place.parent
+        return wanted
+
+    def _fill(self, place: _Place, node: Node) -> None:
+        place.node = node
+        place.errors = pessimistic_errors(node.weight, risk(node), self._data.algorithm.confidence)
+
+    def _counted(self, shape: _Shape) -> Tree:
+        parts = list(self._walk(shape, self._root))
+        position = {place: index for index, (_, place) in enumerate(parts)}
+        nodes = []
+        for part, place in parts:
+            assert place.node is not None
+            children = tuple(position[child] for child in place.ways[part.origin]) if part.children else ()
+            split = self._tree.nodes[part.origin].split if children else None
+            nodes.append(replace(place.node, split=split, children=children))
+        return Tree(tuple(nodes))
+
+
+def prune_pessimistically(data: Dataset, tree: Tree) -> Tree:
+    return _Pruner(data, tree).pruned()

@@ -1,0 +1,90 @@
+"""From splits on keys and codes to splits on the user's own values, which send each row the same way."""
+
+import math
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from sqlglot import exp
+
+from sqltree.model import Groups, Split, Test, Threshold, Tree, Value
+from sqltree.queries.build import column, named, query
+from sqltree.queries.prepare.keys import keyed, values_around
+from sqltree.training.dataset import Dataset
+from sqltree.training.inputs import by_type
+from sqltree.training.numbers import between, just_above
+from sqltree.training.splits import Cut
+
+# For a feature and a key: the greatest value whose key is no greater, and the least whose key is no less.
+Around = Mapping[tuple[int, float], tuple[Any, Any]]
+
+
+def with_values(data: Dataset, tree: Tree) -> Tree:
+    splits = [node.split for node in tree.nodes if node.split]
+    valued = translations(data, [test for split in splits for test in (split.test, *split.surrogates)])
+
+    def plain(split: Split) -> Split:
+        return Split(valued[split.test], split.missing, tuple(valued[test] for test in split.surrogates))
+
+    return Tree(tuple(replace(node, split=plain(node.split)) if node.split else node for node in tree.nodes))
+
+
+def translations(data: Dataset, tests: Sequence[Test]) -> dict[Test, Test]:
+    probes: dict[int, set[float]] = defaultdict(set)
+    for cut in (test for test in tests if isinstance(test, Cut)):
+        probes[cut.feature].update(_neighbours(data, cut))
+    around = _values_around(data, probes)
+
+    def translated(test: Test) -> Test:
+        if isinstance(test, Cut):
+            low, high = (around[test.feature, key] for key in _neighbours(data, test))
+            return Threshold(test.feature, *_threshold(data, test.feature, low[0], high[1]), test.reverse)
+        if isinstance(test, Groups):
+            levels: Sequence[Any] = (None, *data.inputs[test.feature].levels)
+            return Groups(test.feature, tuple(tuple(levels[code] for code in group) for group in test.groups))  # type: ignore[call-overload]
+        return test
+
+    return {test: translated(test) for test in set(tests)}
+
+
+def _threshold(data: Dataset, feature: int, below: Any, above: Any) -> tuple[Value, bool]:
+    is_exact = feature not in data.binnings
+    if data.algorithm.thresholds == "observed" and is_exact:
+        return just_above(below, above), True
+    return between(below, above, central=is_exact, strict=data.algorithm.follows_rpart)
+
+
+def _moves_rows(data: Dataset) -> bool:
+    """Whether a cut can be given rows that it was not chosen on, with keys between its own two."""
+    return data.algorithm.thresholds == "observed" or data.algorithm.holds_out
+
+
+def _neighbours(data: Dataset, cut: Cut) -> tuple[float, float]:
+    return (cut.value, math.nextafter(cut.value, math.inf)) if _moves_rows(data) else (cut.low, cut.high)
+
+
+def _values_around(data: Dataset, probes: Mapping[int, set[float]]) -> Around:
+    engine, around, asked = data.space.engine, {}, {}
+    for feature, keys in probes.items():
+        input_ = data.inputs[feature]
+        is_own_key = input_.feature.kind in ("integer", "float") and not input_.ranked
+        if is_own_key and feature not in data.binnings and not _moves_rows(data):
+            around |= {(feature, key): (engine.value(key, input_.feature.kind),) * 2 for key in keys}
+        else:
+            asked[feature] = f"{input_.feature.kind} {input_.engine_type}"
+    for features in by_type(asked).values():
+        parts = [(f, _keys_and_values(data, f), engine.constants({"k": sorted(probes[f])})) for f in features]
+        for feature, key, *values in data.space.fetch(values_around(parts)):
+            kind = data.inputs[feature].feature.kind
+            around[feature, key] = tuple(engine.value(value, kind) for value in values)
+    return around  # type: ignore[return-value]
+
+
+def _keys_and_values(data: Dataset, index: int) -> exp.Query:
+    source, input_ = data.target.source, data.inputs[index]
+    value = source.value(input_.feature, may_be_nan=False)
+    if input_.feature.kind == "float":  # a driver may hand a float32 over in its short spelling
+        value = source.number(input_.feature, may_be_nan=False)
+    rows = keyed(source, {index: input_}, [named(value, "x")])
+    return query("SELECT :key AS k, :x FROM :rows AS r", key=data.staged_key(index), x=column("x"), rows=rows)
