@@ -7,6 +7,7 @@ import sqlite3
 from contextlib import closing
 from dataclasses import replace
 from datetime import date
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -292,6 +293,20 @@ def test_classes_of_each_kind(classes, kind, targets):
         classes[0]: {classes[0]: 1, classes[1]: 1},
         classes[1]: {classes[0]: 0, classes[1]: 1},
     }
+
+
+@pytest.mark.parametrize("estimator", ["C45Classifier", "DecisionTreeClassifier"])
+def test_a_trained_tree_is_judged_by_its_own_predictions(estimator):
+    penguins = pd.read_csv(Path(__file__).parent.parent / "examples/penguins.csv").dropna(subset="sex")
+    tree = getattr(sqltree, estimator)(max_depth=3).fit(penguins[::2], target="sex")
+    later = penguins[1::2].assign(body_mass_g=lambda rows: rows["body_mass_g"].where(rows.index % 3 > 0))
+    result, shares = tree.evaluate(later), tree.predict_proba(later)
+    assert result.accuracy == tree.score(later) == metrics.accuracy_score(later["sex"], tree.predict(later))
+    assert result.auc == pytest.approx(metrics.roc_auc_score(later["sex"], shares[:, 1]))
+    assert result.log_loss == pytest.approx(metrics.log_loss(later["sex"], shares))
+    again = tree.evaluate(penguins[::2]).leaves
+    assert again["rows"].tolist() == again["training_rows"].tolist()
+    assert again["error"].tolist() == pytest.approx(again["training_error"].tolist(), nan_ok=True)
 
 
 def test_a_fraction_is_not_taken_for_a_whole_class():

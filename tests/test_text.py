@@ -79,6 +79,13 @@ def test_long_lists_of_levels_are_shortened():
     assert "colour in {city0, city1, city2, city3, +596 more}" in text
 
 
+def test_a_weighted_tree_says_so():
+    model = stump(Split(Threshold(0, 1.0), 0))
+    nodes = tuple(replace(node, rows=2 * node.rows) for node in model.tree.nodes)
+    assert "weighted" not in to_text(model)
+    assert "Probabilities are weighted" in to_text(replace(model, trees=(Tree(nodes),)))
+
+
 def test_fractional_rows_are_shown():
     lines = to_text(stump(Split(Threshold(0, 1.0), "spread"), (6.6, 0), (0.4, 3))).splitlines()
     assert [line.split()[6] for line in lines[4:6]] == ["6.6", "3.4"]

@@ -107,7 +107,14 @@ def mix(model: Model, index: int, most: int = 5) -> list[str]:
     return named + ([f"+{len(present) - most} more"] if len(present) > most else [])
 
 
-def missing_notes(model: Model) -> list[str]:
+def notes(model: Model) -> list[str]:
+    """What a reader must know that the nodes do not show."""
+    weighted = any(not math.isclose(node.weight, node.rows, abs_tol=1e-6) for node in model.tree.nodes)
+    figures = "Probabilities" if model.classes else "Means"
+    return [f"{figures} are weighted; rows and their shares are not."] * weighted + _missing_notes(model)
+
+
+def _missing_notes(model: Model) -> list[str]:
     """A sentence for each way in which this tree treats missing values."""
     splits = [node.split for node in model.tree.nodes if node.split]
     ways, has_levels = set(map(_missing_way, splits)), any(isinstance(split.test, Groups) for split in splits)
@@ -117,7 +124,7 @@ def missing_notes(model: Model) -> list[str]:
 
 def surrogate_notes(model: Model) -> list[str]:
     """For each node that has surrogates, the tests in the order tried, worded for its first branch."""
-    notes = []
+    found = []
     for i, node in enumerate(model.tree.nodes):
         if (split := node.split) and split.surrogates:
             tests = [
@@ -125,8 +132,8 @@ def surrogate_notes(model: Model) -> list[str]:
                 for test in split.surrogates
             ]
             last = f", else node {node.children[split.missing]}" if isinstance(split.missing, int) else ""
-            notes.append(f"At node {i}: to node {node.children[0]} by {', else by '.join(tests)}{last}.")
-    return notes
+            found.append(f"At node {i}: to node {node.children[0]} by {', else by '.join(tests)}{last}.")
+    return found
 
 
 def _marked_branch(split: Split, rows: list[float]) -> int | None:

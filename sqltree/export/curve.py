@@ -17,29 +17,29 @@ TRAINING, VALIDATED = HUES[:2]
 
 @dataclass(frozen=True)
 class _Axes:
-    """Leaves run across on a logarithmic scale, and errors upward from zero."""
+    """Leaves run across on a logarithmic scale, and errors upward between the first and last of `ticks`."""
 
     most_leaves: int
-    highest_error: float
+    ticks: list[float]
 
     def x(self, leaves: int) -> float:
         return LEFT + (RIGHT - LEFT) * math.log(max(leaves, 1)) / math.log(self.most_leaves)
 
     def y(self, error: float) -> float:
-        return BOTTOM - (BOTTOM - TOP) * max(error, 0) / self.highest_error
+        return BOTTOM - (BOTTOM - TOP) * (error - self.ticks[0]) / (self.ticks[-1] - self.ticks[0])
 
 
 def pruning_curve(model: Model) -> Markup:
     steps, kept = sorted(model.pruning, key=lambda step: step.leaves), len(model.tree.leaves)
-    highest = max(max(step.error, (step.cv_error or 0) + (step.cv_std or 0)) for step in steps)
-    axes = _Axes(max(steps[-1].leaves, kept, 2), max(highest, 1))
+    errors = [error for step in steps for error in (step.error, *_likely_range(step))]
+    axes = _Axes(max(steps[-1].leaves, kept, 2), _ticks(min(errors), max(errors)))
     validated = [(step.leaves, step.cv_error) for step in steps if step.cv_error is not None]
     parts = [
         *_grid(axes),
         *_series(axes, [(step.leaves, step.error) for step in steps], TRAINING, "training", LEFT),
     ]
     if validated:
-        parts += [_error_bar(axes, step) for step in steps if step.cv_std]
+        parts += [_error_bar(axes, step) for step in steps if step.cv_error is not None]
         parts += _series(axes, validated, VALIDATED, "cross-validated, ± one standard error", LEFT + 90)
     at = axes.x(kept)
     parts.append(tag("path", d=f"M{at:.1f},{TOP - 6} V{BOTTOM}", stroke=INK, stroke_dasharray="4 3"))
@@ -47,10 +47,20 @@ def pruning_curve(model: Model) -> Markup:
     return canvas("Error against the number of leaves", WIDTH, HEIGHT, *parts, lettering(note))
 
 
+def _likely_range(step: PruningStep) -> list[float]:
+    return [] if step.cv_error is None else [step.cv_error + side * (step.cv_std or 0) for side in (-1, 1)]
+
+
+def _ticks(low: float, high: float) -> list[float]:
+    """A few round numbers that enclose the range."""
+    size = next(size for size in _round_numbers(-3) if (high - low) / size <= 7)
+    first = math.floor(low / size)
+    return [size * n for n in range(first, max(math.ceil(high / size), first + 1) + 1)]
+
+
 def _grid(axes: _Axes) -> list[Markup]:
-    step = next(size for size in _round_numbers(-1) if axes.highest_error / size <= 8)
     parts = [lettering(Text((LEFT + RIGHT) / 2, HEIGHT - 8, "leaves", 11, MUTED))]
-    for error in (step * n for n in range(math.floor(axes.highest_error / step + 1e-9) + 1)):
+    for error in axes.ticks:
         parts.append(tag("path", d=f"M{LEFT},{axes.y(error):.1f} H{RIGHT}", stroke=PALE))
         parts.append(lettering(Text(LEFT - 22, axes.y(error) + 4, f"{error:g}", 11, MUTED)))
     sizes = {int(size) for size in _round_numbers(0) if size < axes.most_leaves * 0.6} | {axes.most_leaves}
@@ -76,5 +86,5 @@ def _series(
 
 
 def _error_bar(axes: _Axes, step: PruningStep) -> Markup:
-    low, high = (axes.y((step.cv_error or 0) + side * (step.cv_std or 0)) for side in (-1, 1))
+    low, high = map(axes.y, _likely_range(step))
     return tag("path", d=f"M{axes.x(step.leaves):.1f},{low:.1f} V{high:.1f}", stroke=VALIDATED)

@@ -17,7 +17,7 @@ CAPTION_ROOM = 60
 def to_dot(model: Model) -> str:
     tree, palette = model.tree, Palette(model)
     questions, answers = captions.questions(model), captions.answers(model)
-    caption = _label([captions.title(model), *captions.missing_notes(model)], CAPTION_ROOM)
+    caption = _label([captions.title(model), *captions.notes(model)], CAPTION_ROOM)
     direction = "TB" if len(tree.leaves) <= MOST_LEAVES_ACROSS else "LR"
     statements = [
         f"graph [label={caption}, rankdir={direction}, fontname=Helvetica, fontsize=11]",
@@ -31,12 +31,13 @@ def to_dot(model: Model) -> str:
         statements.append(f'{i} [label={label}, color="{outline}", fillcolor="{fill}"]')
         for child in node.children:
             share = captions.share_of_rows(model, child)
-            label = _label([answers[child], f"{describe_share(share)} of rows"])
+            label = _label([answers[child], f"{describe_share(share)} of rows"], margin="  ")
             statements.append(f"{i} -> {child} [label={label}, penwidth={max(1, THICKEST_EDGE * share):.1f}]")
     return "digraph tree {\n" + "".join(f"  {statement};\n" for statement in statements) + "}\n"
 
 
-def _label(lines: Iterable[str], room: float = 2 * LINE_ROOM) -> str:
+def _label(lines: Iterable[str], room: float = 2 * LINE_ROOM, margin: str = "") -> str:
     """Graphviz reads backslash escapes and HTML entities even in a quoted string."""
     escapes = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;"})
-    return '"' + "\\n".join(part.translate(escapes) for line in lines for part in wrapped(line, room)) + '"'
+    parts = (margin + part.translate(escapes) + margin for line in lines for part in wrapped(line, room))
+    return '"' + "\\n".join(parts) + '"'

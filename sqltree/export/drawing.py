@@ -81,7 +81,7 @@ def draw(model: Model) -> Drawing:
     width = max(tree_width, NARROWEST_PAGE)
     heading = cards.heading(model, palette, width).at(MARGIN, MARGIN)
     frame = _Frame(frame.downward, MARGIN + (width - tree_width) / 2, heading.height + 2 * MARGIN)
-    notes = cards.footnotes(captions.missing_notes(model), width).at(MARGIN, frame.top + tree_height + MARGIN)
+    notes = cards.footnotes(captions.notes(model), width).at(MARGIN, frame.top + tree_height + MARGIN)
 
     blocks, edges = [heading, notes, frame.place(nodes[0], centers[0], 0)], []
     for i in range(1, len(nodes)):

@@ -96,13 +96,14 @@ def _outline(model: Model, palette: Palette) -> Markup:
         tag("span", tag("i", style=f"background:{color}"), name, class_="key words")
         for color, name in palette.legend()
     )
+    surrogates = [tag("p", note, class_="words") for note in captions.surrogate_notes(model)]
     return joined(
         tag("button", "Expand all", id="expand"),
         tag("button", "Collapse all", id="collapse"),
         tag("p", *key),
         tag("div", tag("div", *headings, class_="node heading"), Markup("\n".join(lines)), class_="scroll"),
-        *(tag("p", note, class_="words") for note in captions.missing_notes(model)),
-        *(tag("p", note, class_="words") for note in captions.surrogate_notes(model)),
+        *(tag("p", note, class_="words") for note in captions.notes(model)),
+        tag("details", tag("summary", "Surrogate tests"), *surrogates) if surrogates else "",
     )
 
 
@@ -131,7 +132,7 @@ def _importances(model: Model) -> Markup:
     rows = [
         [
             describe_name(feature.name),
-            _bar([(HUES[0], share / used[0][0])], f"{share:.4f}"),
+            _bar([(HUES[0], share)], f"{share:.4f}"),
             describe_share(share),
         ]
         for share, feature in used

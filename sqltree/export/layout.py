@@ -7,6 +7,9 @@ from sqltree.model import Tree
 # How far a subtree reaches to either side of its root's centre, at each of its levels.
 Outline = list[tuple[float, float]]
 
+# Cousins stand this many times as far apart as siblings, so that the eye groups the right nodes.
+COUSIN_SPACING = 2
+
 
 def centers(tree: Tree, breadths: Sequence[float], gap: float) -> list[float]:
     """Each node's centre across the tree, from 0 at its edge. Nodes of a level keep `gap` apart."""
@@ -38,8 +41,9 @@ def level_lengths(tree: Tree, lengths: Sequence[float]) -> list[float]:
 
 def _pack(packed: Outline, outline: Outline, gap: float) -> float:
     """Add a subtree as near as it can stand to those already packed, and give its root's position."""
+    overlaps = [high - low for (_, high), (low, _) in zip(packed, outline, strict=False)]
     position = max(
-        (high + gap - low for (_, high), (low, _) in zip(packed, outline, strict=False)), default=0.0
+        (o + gap * (COUSIN_SPACING if level else 1) for level, o in enumerate(overlaps)), default=0.0
     )
     for level, (low, high) in enumerate(outline):
         if level < len(packed):

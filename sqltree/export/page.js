@@ -1,7 +1,7 @@
 const element = (id) => document.getElementById(id);
 
 function unfoldAll(open) {
-  for (const node of document.querySelectorAll("#tree details")) node.open = open;
+  for (const node of document.querySelectorAll("#tree .scroll details")) node.open = open;
 }
 
 function showDialect() {

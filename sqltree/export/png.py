@@ -4,7 +4,7 @@ import io
 import math
 import warnings
 
-from matplotlib import font_manager, style
+from matplotlib import font_manager, get_cachedir, style
 from matplotlib.figure import Figure
 from matplotlib.patches import FancyBboxPatch, PathPatch
 from matplotlib.path import Path
@@ -38,7 +38,8 @@ def to_png(model: Model) -> bytes:
         paint(drawing).savefig(image, format="png", dpi=dots_per_inch)
     if any(str(complaint.message).startswith("Glyph") for complaint in complaints):
         warn(
-            "There is no font for some characters, so boxes stand in. Install Noto Sans CJK, or write an SVG."
+            "There is no font for some characters, so boxes stand in for them. Write an SVG; or install "
+            f"Noto Sans CJK, and delete matplotlib's list of fonts in {get_cachedir()}."
         )
     return image.getvalue()
 

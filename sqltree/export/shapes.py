@@ -18,6 +18,9 @@ _WIDTHS = {
 _BOLD_WIDENING = 1.14
 _MOST_LINES = 8
 
+# What is too long for a line breaks after a space; failing that, after _ - or /; failing that, anywhere.
+_UNBROKEN = (re.compile("[^ ]+ ?|."), re.compile("[^-_/]+.?|."), re.compile("."))
+
 
 @dataclass(frozen=True)
 class Box:
@@ -85,13 +88,17 @@ def ems(words: str) -> float:
 
 
 def wrapped(words: str, room: float) -> list[str]:
-    """Lines of at most `room` ems, broken after a space or an underscore where there is one."""
+    """Lines of at most `room` ems, with the middle ones left out if they are very many."""
     lines = [""]
-    for word in re.findall(r"[^ _]+[ _]?|.", words):
-        for piece in [word] if ems(word) <= room else word:
-            if ems(lines[-1] + piece.rstrip()) > room:
-                lines.append("")
-            lines[-1] += piece
+    pieces = [words]
+    for unbroken in _UNBROKEN:
+        pieces = [
+            part for piece in pieces for part in (unbroken.findall(piece) if ems(piece) > room else [piece])
+        ]
+    for piece in pieces:
+        if lines[-1] and ems(lines[-1] + piece.rstrip()) > room:
+            lines.append("")
+        lines[-1] += piece
     if len(lines) > _MOST_LINES:
         lines[_MOST_LINES - 3 : -2] = ["…"]
     return [line.strip() for line in lines]

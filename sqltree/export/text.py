@@ -24,7 +24,7 @@ def to_text(model: Model) -> str:
         share = describe_share(captions.share_of_rows(model, i))
         lines.append([str(i), guide + condition, describe_rows(node.rows), share, prediction, *figures[i]])
     surrogates = [f"  {note}" for note in captions.surrogate_notes(model)]
-    notes = "\n".join(captions.missing_notes(model) + surrogates)
+    notes = "\n".join(captions.notes(model) + surrogates)
     return "\n\n".join(filter(None, [captions.title(model), aligned(lines, left={1, 4}), notes]))
 
 
