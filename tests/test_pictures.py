@@ -113,6 +113,11 @@ def test_nodes_show_the_mix_and_edges_their_share():
     assert no / yes == pytest.approx(nodes[0].value[0] / nodes[0].value[1])
 
 
+def test_the_root_of_a_large_tree_is_on_the_first_screen():
+    root = next(block for block in draw(TREES["plain-300"]).blocks if block.role == "node")
+    assert root.x < 50 and root.y < 150
+
+
 def test_lines_break_between_words_where_they_can():
     assert wrapped("at most -12.5 degrees", 6) == ["at most", "-12.5", "degrees"]
     assert wrapped("diaporthe-stem-canker", 10) == ["diaporthe-stem-", "canker"]

@@ -24,6 +24,10 @@ THICKEST_EDGE = 18
 NARROWEST_PAGE = 440
 # With more leaves, the tree grows to the right: a tall page is easier to read than a wide one.
 MOST_LEAVES_ACROSS = 12
+# With more than this, a centred root would be off the first screen, so it stands at the top.
+MOST_LEAVES_CENTERED = 32
+# A label wraps, so it has room for more characters of levels than a line of text has.
+LABEL_ROOM = 56
 
 
 @dataclass(frozen=True)
@@ -69,7 +73,7 @@ def draw(model: Model) -> Drawing:
     frame = _Frame(downward=len(tree.leaves) <= MOST_LEAVES_ACROSS)
 
     breadths = [max(map(frame.breadth, pair)) for pair in zip(nodes, labels, strict=True)]
-    centers = layout.centers(tree, breadths, NODE_GAP)
+    centers = layout.centers(tree, breadths, NODE_GAP, centered=len(tree.leaves) <= MOST_LEAVES_CENTERED)
     label_bands = layout.level_lengths(tree, [frame.length(label) for label in labels])
     card_bands = layout.level_lengths(tree, [frame.length(node) for node in nodes])
     steps = (label + card + LEVEL_GAP for label, card in zip(label_bands, card_bands, strict=True))
@@ -101,7 +105,7 @@ def draw(model: Model) -> Drawing:
 
 def _cards_and_labels(model: Model, palette: Palette) -> tuple[list[Block], list[Block]]:
     """For each node, its card and the label of the branch that leads to it."""
-    questions, answers = captions.questions(model), captions.answers(model)
+    questions, answers = captions.questions(model), captions.answers(model, LABEL_ROOM)
     in_full = captions.conditions(model, room=captions.TOOLTIP_ROOM)
     count = len(model.tree.nodes)
     labels = [

@@ -1,4 +1,4 @@
-"""A tidy layout for nodes of any size: subtrees packed side by side, each parent amid its children."""
+"""A tidy layout for nodes of any size: subtrees packed side by side."""
 
 from collections.abc import Sequence
 
@@ -11,8 +11,11 @@ Outline = list[tuple[float, float]]
 COUSIN_SPACING = 2
 
 
-def centers(tree: Tree, breadths: Sequence[float], gap: float) -> list[float]:
-    """Each node's centre across the tree, from 0 at its edge. Nodes of a level keep `gap` apart."""
+def centers(tree: Tree, breadths: Sequence[float], gap: float, *, centered: bool) -> list[float]:
+    """Each node's centre across the tree, from 0 at its edge. Nodes of a level keep `gap` apart.
+
+    A parent is `centered` amid its children, or else in line with the first.
+    """
     offsets = [0.0] * len(tree.nodes)
     outlines: dict[int, Outline] = {}
     for i in reversed(range(len(tree.nodes))):
@@ -20,7 +23,7 @@ def centers(tree: Tree, breadths: Sequence[float], gap: float) -> list[float]:
         below: Outline = []
         for child in children:
             offsets[child] = _pack(below, outlines.pop(child), gap)
-        middle = offsets[children[-1]] / 2 if children else 0.0
+        middle = offsets[children[-1]] / 2 if children and centered else 0.0
         for child in children:
             offsets[child] -= middle
         half = breadths[i] / 2

@@ -47,7 +47,7 @@ def describe_levels(levels: Sequence[Value], kind: Kind, room: float = LEVELS_RO
     for level in levels:
         words = describe_value(level, kind)
         room -= len(words) + len(", ")
-        last_is_short = len(shown) == len(levels) - 1 and len(words) <= len("+1 more")
+        last_is_short = len(shown) == len(levels) - 1 and len(words) <= LEVELS_ROOM / 2
         if shown and room < 0 and not last_is_short:
             shown.append(f"+{len(levels) - len(shown):,} more")
             break
