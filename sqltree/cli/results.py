@@ -57,16 +57,15 @@ def send_table(table: "pd.DataFrame", path: str | None, replace: bool) -> None:
 def as_text(table: "pd.DataFrame") -> str:
     """Columns with nothing in them are left out."""
     table = table.dropna(axis="columns", how="all") if len(table) else table
-    cells = table.astype(object).where(table.notna(), "")
+    columns = [[str(name), *_cells(column)] for name, column in table.items()]
     words = {position for position, dtype in enumerate(table.dtypes) if dtype.kind not in "iuf"}
-    rows = [list(table.columns), *cells.to_numpy().tolist()]
-    return aligned([list(map(_cell, row)) for row in rows], left=words)
+    return aligned(list(zip(*columns, strict=True)), left=words)
 
 
-def _cell(value: Any) -> str:
-    if isinstance(value, float):
-        if value.is_integer() and abs(value) >= 10:
-            return f"{value:.0f}"
-        return f"{value:.3g}" if 0 < abs(value) < 0.001 else f"{value:.4f}"
-    text = str(value)
-    return text if text.isprintable() else describe_name(text)
+def _cells(column: "pd.Series[Any]") -> list[str]:
+    layout = "{}"
+    if column.dtype.kind == "f":
+        largest = column.abs().max()
+        layout = "{:.3e}" if 0 < largest < 0.001 else "{:.1f}" if largest >= 1_000 else "{:.4f}"
+    texts = ("" if absent else layout.format(x) for x, absent in zip(column, column.isna(), strict=True))
+    return [text if text.isprintable() else describe_name(text) for text in texts]

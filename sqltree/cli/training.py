@@ -1,5 +1,6 @@
 """`sqltree fit` and `sqltree splits`."""
 
+import json
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -9,6 +10,7 @@ from typing import Any
 
 from sqltree.algorithms import LEARNERS, Task, configure
 from sqltree.api import fitting, storage
+from sqltree.api.roles import Columns
 from sqltree.cli import flags, results
 from sqltree.cli.messages import say
 from sqltree.cli.sources import connected
@@ -18,6 +20,7 @@ from sqltree.export.text import to_text
 from sqltree.export.wording import counted, describe_name
 from sqltree.files import check_writable
 from sqltree.model import Column, Feature, Kind, Model, Value
+from sqltree.model.columns import NUMBER_KINDS
 
 _CLASS_READERS: Mapping[Kind | None, Callable[[str], Value]] = {
     "integer": int,
@@ -98,7 +101,14 @@ def splits(
             exclude=exclude,
             categorical_features=_parameter("categorical_features", categorical_features),
         )
+    by_level = ranking.pop("gini_one_vs_rest")  # a dict in each cell, which is too wide for a screen
+    if not results.is_for_people(path):
+        ranking[by_level.name] = by_level.map(_as_json, na_action="ignore")
     results.send_table(ranking, path, replace)
+
+
+def _as_json(by_level: Mapping[Value, float]) -> str:
+    return json.dumps({str(level): gini for level, gini in by_level.items()}, ensure_ascii=False)
 
 
 def _parameter(name: str, value: Any) -> Any:
@@ -125,8 +135,8 @@ def _check_parameters(algorithm: str, task: Task | None, parameters: Mapping[str
 
 
 def _by_class(weights: Mapping[str, Any], columns: Sequence[Column], target: str) -> dict[Any, Any]:
-    kinds = {column.name.lower(): column.kind for column in columns}
-    return {_class(label, kinds.get(target.lower())): weight for label, weight in weights.items()}
+    kind = Columns(columns).find(target, "The target").kind
+    return {_class(label, kind): weight for label, weight in weights.items()}
 
 
 def _class(text: str, kind: Kind | None) -> Value:
@@ -138,19 +148,20 @@ def _class(text: str, kind: Kind | None) -> Value:
 
 def _report(model: Model, *, inferred: bool, seconds: float) -> None:
     classes = f" with {counted(len(model.classes), 'class', 'classes')}" if model.classes else ""
-    features = counted(len(model.features), "feature", "features")
-    chosen = f"{model.task}{classes}, as {describe_name(model.target.name)} is {model.target.kind}"
-    say(f"Task: {chosen if inferred else model.task + classes}.")
-    if model.classes == () and inferred and model.target.kind == "integer":
-        say("If those numbers are labels, pass --task classification.")
-    if (
-        model.classes
-        and inferred
-        and model.target.kind not in ("text", "boolean")
-        and model.algorithm == "cart"
-    ):
-        say("If those numbers are amounts, pass --task regression.")
+    say(f"Task: {model.task}{classes}{_why(model) if inferred else ''}.")
     if any(step.cv_error is not None for step in model.pruning):
-        say(f"Cross-validation kept {counted(len(model.tree.leaves), 'leaf', 'leaves')}:")
+        say(f"Cross-validation chose {counted(len(model.tree.leaves), 'leaf', 'leaves')} from these sizes:")
         say(results.as_text(pruning_table(model)))
-    say(f"Trained on {features} in {seconds:.1f} s.")
+    say(f"Trained on {counted(len(model.features), 'feature', 'features')} in {seconds:.1f} s.")
+
+
+def _why(model: Model) -> str:
+    """The part of the task rule that applied, and the flag that overrules it."""
+    target = describe_name(model.target.name)
+    if model.target.kind not in NUMBER_KINDS:
+        return f", as {target} holds {model.target.kind} values"
+    if (model.algorithm, "regression") not in LEARNERS:
+        return f", the only task of {model.algorithm}"
+    if model.classes:
+        return f", as {target} holds few whole numbers. If they are amounts, pass --task regression"
+    return f", as {target} holds fractions or many numbers. If they are labels, pass --task classification"

@@ -4,8 +4,9 @@ from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.metrics import accuracy_score, r2_score
+from sklearn.metrics import r2_score
 from sklearn.utils import Bunch, Tags
 
 from sqltree.algorithms import Task, learner_for
@@ -89,15 +90,15 @@ class TreeEstimator(FittedTree, BaseEstimator):  # type: ignore[misc]
             return evaluation.score(self._model, self._source(X), sample_weight)
         if y is None or isinstance(sample_weight, str):
             raise ParameterError("Give y and sample_weight both as arrays, or both as columns of the source.")
-        predicted, labels = self.predict(X), frames.as_series(y, "y")
-        if len(labels) != len(predicted):
-            raise DataError(
-                f"X has {len(predicted):,} rows, but y has {len(labels):,}. Give one for each row."
-            )
+        predicted = self.predict(X)
+        labels = frames.as_column(y, "y", len(predicted))
         known = labels.notna().to_numpy()
-        weights = None if sample_weight is None else np.asarray(sample_weight)[known]
-        metric = accuracy_score if self._model.classes else r2_score
-        return float(metric(labels[known].tolist(), predicted[known].tolist(), sample_weight=weights))
+        weights = None
+        if sample_weight is not None:
+            weights = frames.as_column(sample_weight, "sample_weight", len(predicted))[known]
+        if not known.any():
+            raise DataError("y holds no value to score against. Give rows whose target is known.")
+        return self._metric(labels[known], predicted[known], weights)
 
     def evaluate(self, source: Any, y: Any = None) -> evaluation.Evaluation:
         """Metrics, and each leaf's figures, on a source that holds the target (or on X and y)."""
@@ -137,13 +138,15 @@ class TreeEstimator(FittedTree, BaseEstimator):  # type: ignore[misc]
         data = TrainingData(X, target or "", features, exclude, validation)
         if y is not None:
             data = data.with_labels(y, self._task, type(self).__name__)
-        return data.with_weights(weights)
+        return data.with_weights(weights).with_folds(getattr(self, "cv", None), y)
 
     def _arguments(self, data: TrainingData) -> dict[str, Any]:
         parameters = {
             name: getattr(self, name) for name in learner_for(self._algorithm, self._task).parameters
         }
         parameters["categorical_features"] = data.named(parameters["categorical_features"])
+        if data.fold:
+            parameters["cv"] = data.fold
         return {
             "algorithm": self._algorithm,
             "task": self._task,
@@ -168,6 +171,17 @@ class TreeEstimator(FittedTree, BaseEstimator):  # type: ignore[misc]
                 label_dtype = object
             self.classes_ = np.array(model.classes, dtype=label_dtype)
         return self
+
+    def _metric(self, labels: "pd.Series[Any]", predicted: np.ndarray, weights: Any) -> float:
+        if not self._model.classes:
+            return float(r2_score(labels, predicted, sample_weight=weights))
+        if isinstance(labels.iloc[0], str) != isinstance(predicted[0], str):
+            raise DataError(
+                f"y holds {labels.iloc[0]!r}, but the classes are {self._model.target.kind}. Convert it."
+            )
+        # scikit-learn's accuracy_score takes no dates or decimals for classes.
+        hits = labels.astype(object).to_numpy() == pd.Series(predicted).astype(object).to_numpy()
+        return float(np.average(hits, weights=weights))
 
     def _source(self, X: Any) -> Any:
         return self._layout.source(X, type(self).__name__)

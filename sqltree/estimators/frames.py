@@ -59,29 +59,16 @@ def renamed(frame: Frame, names: Sequence[str]) -> Frame:
     return frame.set_axis(list(names), axis="columns")
 
 
-def as_series(values: Any, what: str) -> "pd.Series[Any]":
-    """One value a row, such as y or the weights."""
-    if isinstance(values, pd.Series):
-        return values
-    if isinstance(values, pd.api.extensions.ExtensionArray):
-        return pd.Series(values)
-    # Left to itself, NumPy would turn the NaN in a list of labels into the text "nan".
-    array = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
-    if array.ndim == 2 and array.shape[1] == 1:
-        message = f"A column-vector {what} was passed when a 1d array was expected. Pass {what}.ravel()."
-        warnings.warn(message, DataConversionWarning, stacklevel=2)
-        array = array[:, 0]
-    if array.ndim != 1:
-        raise DataError(f"{what} has the shape {array.shape}. Give a 1d array, with one value for each row.")
-    return pd.Series(_readable(array), name=getattr(values, "name", None), copy=False).infer_objects()
+def as_column(values: Any, what: str, rows: int) -> "pd.Series[Any]":
+    """One value for each of the rows, such as y or the weights."""
+    column = _as_series(values, what)
+    if len(column) != rows:
+        raise DataError(f"X has {rows:,} rows, but {what} has {len(column):,}. Give one value for each row.")
+    return column
 
 
-def with_column(frame: Frame, name: str, values: "pd.Series[Any]", what: str) -> Frame:
+def with_column(frame: Frame, name: str, values: "pd.Series[Any]") -> Frame:
     """A frame with this column too, matched by position. The user's own frame is left as it is."""
-    if len(values) != len(frame):
-        raise DataError(
-            f"X has {len(frame):,} rows, but {what} has {len(values):,}. Give one value for each row."
-        )
     if isinstance(frame, pd.DataFrame):
         extended = frame.copy(deep=False)
         extended[name] = values.set_axis(frame.index)
@@ -99,6 +86,22 @@ def unused_name(wanted: str, taken: Iterable[str]) -> str:
     while wanted.lower() in lowered:
         wanted += "_"
     return wanted
+
+
+def _as_series(values: Any, what: str) -> "pd.Series[Any]":
+    if isinstance(values, pd.Series):
+        return values
+    if isinstance(values, pd.api.extensions.ExtensionArray):
+        return pd.Series(values)
+    # Left to itself, NumPy would turn the NaN in a list of labels into the text "nan".
+    array = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
+    if array.ndim == 2 and array.shape[1] == 1:
+        message = f"A column-vector {what} was passed when a 1d array was expected. Pass {what}.ravel()."
+        warnings.warn(message, DataConversionWarning, stacklevel=2)
+        array = array[:, 0]
+    if array.ndim != 1:
+        raise DataError(f"{what} has the shape {array.shape}. Give a 1d array, with one value for each row.")
+    return pd.Series(_readable(array), name=getattr(values, "name", None), copy=False).infer_objects()
 
 
 def _from_array(X: Any) -> pd.DataFrame:

@@ -1,12 +1,13 @@
 """The two forms of `fit`, X with y and a source with `target`, brought to the one that `api` takes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.model_selection import check_cv
 
 from sqltree.algorithms import Task
 from sqltree.api.database import open_source
@@ -39,7 +40,7 @@ class Layout:
     def labelled(self, X: Any, y: Any, target: str, estimator: str) -> Any:
         """X as a source that holds y under the target's name."""
         frame = _in_memory(self.source(X, estimator), "y", "Leave y out: the source must hold the target.")
-        return frames.with_column(frame, target, frames.as_series(y, "y"), "y")
+        return frames.with_column(frame, target, frames.as_column(y, "y", len(frame)))
 
 
 @dataclass(frozen=True)
@@ -52,13 +53,14 @@ class TrainingData:
     exclude: Sequence[str] | None
     validation: Any
     sample_weight: str | None = None
+    fold: str | None = None
     layout: Layout | None = None
     label_dtype: np.dtype[Any] | None = None
 
     def with_labels(self, y: Any, task: Task, estimator: str) -> "TrainingData":
         frame = _in_memory(self.source, "y", 'Name its target instead: fit(source, target="column").')
         layout = Layout(tuple(frames.column_names(frame)), generated=not frames.has_names(self.source))
-        labels = frames.as_series(y, "y")
+        labels = frames.as_column(y, "y", len(frame))
         if task == "classification":
             _refuse_continuous(labels)
         wanted = labels.name if isinstance(labels.name, str) and labels.name else "target"
@@ -71,7 +73,7 @@ class TrainingData:
             validation = layout.labelled(validation[0], validation[1], target, estimator)
         return replace(
             self,
-            source=frames.with_column(frame, target, labels, "y"),
+            source=frames.with_column(frame, target, labels),
             target=target,
             features=features,
             validation=validation,
@@ -86,11 +88,18 @@ class TrainingData:
         if isinstance(weights, Real):
             weights = np.full(len(frame), weights)
         name = frames.unused_name("sample_weight", frames.column_names(frame))
-        values = frames.as_series(weights, "sample_weight")
+        values = frames.as_column(weights, "sample_weight", len(frame))
         values = values.astype(float) if values.dtype == bool else values
-        return replace(
-            self, source=frames.with_column(frame, name, values, "sample_weight"), sample_weight=name
-        )
+        return replace(self, source=frames.with_column(frame, name, values), sample_weight=name)
+
+    def with_folds(self, cv: Any, y: Any) -> "TrainingData":
+        """A scikit-learn splitter, or its (train, test) pairs, as a column that gives each row's fold."""
+        if isinstance(cv, str) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
+            return self
+        frame = _in_memory(self.source, "cv", 'Name a column of folds instead: cv="column".')
+        folds = _folds(check_cv(cv).split(frame, y), len(frame))
+        name = frames.unused_name("fold", frames.column_names(frame))
+        return replace(self, source=frames.with_column(frame, name, pd.Series(folds)), fold=name)
 
     def named(self, columns: Any) -> Any:
         """`categorical_features` with each position replaced by that column's name."""
@@ -129,6 +138,19 @@ def _in_memory(X: Any, what: str, remedy: str) -> frames.Frame:
             f"{what} can be matched only with the rows of an array or a data frame. {remedy}"
         )
     return frames.as_frame(X)
+
+
+def _folds(splits: Iterable[tuple[np.ndarray, np.ndarray]], rows: int) -> np.ndarray:
+    folds, times_tested, trains_on_the_rest = np.zeros(rows, int), np.zeros(rows, int), True
+    for fold, (train, test) in enumerate(splits):
+        folds[test] = fold
+        times_tested[test] += 1
+        trains_on_the_rest &= len(train) + len(test) == rows
+    if not (trains_on_the_rest and (times_tested == 1).all()):
+        raise ParameterError(
+            "cv must test each row once, and train on all the others. Use a splitter such as KFold."
+        )
+    return folds
 
 
 def _refuse_continuous(labels: "pd.Series[Any]") -> None:

@@ -32,7 +32,7 @@ class _CartParameters(_Parameters):
     categorical_split: Literal["subset", "one_vs_rest"] = "subset"
     cp: float | None = None
     prune: Literal["cv", "cv_1se"] | Holdout | None = None
-    cv: int | str = 10
+    cv: Any = 10  # a number of folds, a column's name, or a scikit-learn splitter
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
