@@ -9,6 +9,8 @@ from sqltree.limits import MAX_FEATURES
 from sqltree.model import Column, Feature
 from sqltree.model.columns import CATEGORY_KINDS, NUMBER_KINDS
 
+PANDAS_INDEX = "__index_level_0__"
+
 
 @dataclass(frozen=True)
 class Columns:
@@ -66,7 +68,9 @@ class Columns:
                 warn(
                     f"Left out {', '.join(unusable)}: a tree can use numbers, dates, times, text and booleans."
                 )
-            chosen = [column for column in chosen if column.kind]
+            if any(column.name == PANDAS_INDEX for column in chosen):
+                warn(f"Left out {PANDAS_INDEX!r}, the row labels that pandas saves.")
+            chosen = [column for column in chosen if column.kind and column.name != PANDAS_INDEX]
         else:
             named = self.names(wanted, "The feature")
             if taken[0].name in named:

@@ -1,0 +1,53 @@
+"""Two trees side by side, by the rows that they send to each node."""
+
+import numpy as np
+import pytest
+
+
+def impurity(y, weights, criterion):
+    """Times the weight of the rows."""
+    total = weights.sum()
+    if not total:
+        return 0.0
+    if criterion == "squared_error":
+        return float(weights @ (y - weights @ y / total) ** 2)
+    shares = np.array([weights[y == label].sum() for label in np.unique(y)]) / total
+    shares = shares[shares > 0]
+    return float(total * (1 - shares @ shares if criterion == "gini" else -shares @ np.log2(shares)))
+
+
+def rows_by_node(tree, leaves):
+    """For each of our nodes, which rows pass through it, given the leaf of each."""
+    masks = [leaves == index for index in range(len(tree.nodes))]
+    for index in reversed(range(1, len(tree.nodes))):
+        masks[tree.parents[index]] |= masks[index]
+    return masks
+
+
+def nested(tree, leaves):
+    """A tree as (rows, children)."""
+    masks = rows_by_node(tree, leaves)
+    built = {}
+    for index in reversed(range(len(tree.nodes))):
+        built[index] = (masks[index], [built[child] for child in tree.nodes[index].children])
+    return built[0]
+
+
+def count_ties(ours, theirs, y, weights, criterion):
+    """Assert that each split is the peer's or just as good, and give how many are only as good."""
+
+    def left_over(children):
+        return sum(impurity(y[rows], weights[rows], criterion) for rows, _ in children)
+
+    ties, pairs = 0, [(ours, theirs)]
+    for (rows, children), (_, their_children) in pairs:
+        same = [(a, b) for a in children for b in their_children if ((a[0] == b[0]) | (weights == 0)).all()]
+        if len(same) == len(children) == len(their_children):
+            pairs += same
+            continue
+        ties += 1
+        node = [(rows, [])]
+        assert left_over(children or node) == pytest.approx(
+            left_over(their_children or node), rel=1e-9, abs=1e-9
+        )
+    return ties
