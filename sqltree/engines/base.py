@@ -209,11 +209,11 @@ def finishing(clean_up: Callable[[], object]) -> Iterator[None]:
     """Clean up after a block. If the block broke the connection, its own error is the one to report."""
     try:
         yield
+        clean_up()  # and again below, if Ctrl-C comes just now
     except BaseException:
         with suppress(EngineError):
             clean_up()
         raise
-    clean_up()
 
 
 def number_type(values: Sequence[float]) -> str:

@@ -43,6 +43,12 @@ class Spark(Engine):
                 for field in frame.schema
             ]
 
+    def render(self, statement: exp.Expr) -> str:
+        statement = statement.copy()
+        for step in statement.find_all(exp.CTE):
+            step.set("materialized", None)  # Spark has no such hint
+        return super().render(statement)
+
     def exists(self, table: exp.Table) -> bool:
         with _translated_errors():  # PySpark would log a failed query at length
             return bool(self.connection.catalog.tableExists(self.render(table)))
@@ -127,10 +133,28 @@ class _Checkpoints(Workspace):
         super().__init__(engine)
         self._frames: dict[str, Any] = {}
 
+    def fetch(self, query: exp.Query) -> list[Row]:
+        with self._with_steps_stored(query) as short:
+            return super().fetch(short)
+
     def _create(self, name: str, query: exp.Query) -> None:
-        with self.engine.planned(self.engine.render(query)) as frame:
+        with self._with_steps_stored(query) as short, self.engine.planned(self.engine.render(short)) as frame:
             self._frames[name] = frame.localCheckpoint()
             self._frames[name].createTempView(name)
+
+    @contextmanager
+    def _with_steps_stored(self, query: exp.Query) -> Iterator[exp.Query]:
+        """Spark would plan and run a MATERIALIZED step again in each place that reads it."""
+        steps: list[exp.CTE] = []
+        stored = []
+        for step in query.ctes:
+            if step.args.get("materialized"):
+                stored.append(self.store(_after(steps, syntax.select(step.this)), "step"))
+                step = exp.CTE(this=syntax.select(stored[-1]), alias=step.args["alias"])
+            steps.append(step)
+        yield _after(steps, query)
+        for table in stored:
+            self.drop(table)
 
     def _drop(self, name: str) -> None:
         self.engine.run(f"DROP VIEW IF EXISTS {name}")
@@ -139,6 +163,10 @@ class _Checkpoints(Workspace):
         if frame is not None and "_jdf" in vars(frame):
             with _translated_errors():
                 frame._jdf.queryExecution().analyzed().rdd().unpersist(False)
+
+
+def _after(steps: list[exp.CTE], query: exp.Query) -> exp.Query:
+    return type(query)(**{**query.args, "with_": exp.With(expressions=list(steps))}) if steps else query
 
 
 @contextmanager

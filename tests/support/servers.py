@@ -10,6 +10,9 @@ from pathlib import Path
 
 import pytest
 
+# On tiny tables, three JVMs would spend most of their time in the optimizing compiler.
+QUICK_JVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:ReservedCodeCacheSize=256m"
+
 
 def free_port():
     with socket.socket() as listener:
@@ -57,7 +60,10 @@ def spark():
             .config("spark.ui.enabled", "false")
             .config("spark.ui.showConsoleProgress", "false")
             .config("spark.sql.shuffle.partitions", "2")
+            .config("spark.sql.codegen.wholeStage", "false")  # compiling outlasts a query on few rows
             .config("spark.sql.warehouse.dir", folder)
+            .config("spark.driver.extraJavaOptions", QUICK_JVM)
+            .config("spark.executor.extraJavaOptions", QUICK_JVM)
             .getOrCreate()
         )
         try:

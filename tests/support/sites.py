@@ -2,6 +2,7 @@
 
 import sqlite3
 import uuid
+from contextlib import suppress
 from datetime import date
 from decimal import Decimal
 
@@ -126,11 +127,11 @@ def on(*engines):
 def _postgres_site(server):
     import psycopg
 
-    name = f"test_{uuid.uuid4().hex}"
-    with psycopg.connect(server, autocommit=True) as admin:
-        admin.execute(f"CREATE DATABASE {name}")
-    url = f"{server.rpartition('/')[0]}/{name}"
+    with psycopg.connect(server, autocommit=True) as admin, suppress(psycopg.errors.DuplicateDatabase):
+        admin.execute("CREATE DATABASE site")
+    url = f"{server.rpartition('/')[0]}/site"
     made = PostgresSite(psycopg.connect(url, autocommit=True))
+    made.execute("DROP SCHEMA public CASCADE; CREATE SCHEMA public; GRANT USAGE ON SCHEMA public TO PUBLIC")
     made.url = url
     return made
 
