@@ -105,6 +105,14 @@ def test_the_task_can_be_overruled():
     assert isinstance(tree, sqltree.DecisionTreeRegressor)
 
 
+@pytest.mark.parametrize(("flag", "value"), [("--cv", 3), ("--validation-fraction", 0.5)])
+def test_a_pruning_flag_without_pruning_gets_a_warning(flag, value):
+    assert (
+        f"Warning: {flag} has no effect without --prune"
+        in succeed(f"{FIT} --max-depth 1 {flag} {value}").stderr
+    )
+
+
 def test_every_parameter_has_a_flag():
     assert set(flags.PARAMETERS) == {name for learner in LEARNERS.values() for name in learner.parameters}
 
@@ -277,6 +285,12 @@ def test_splits_ranks_the_rows_that_meet_where():
         ("fit pengiuns.csv --target species", "Did you mean 'penguins.csv'?"),
         ("fit penguins.csv --target specie", "Did you mean 'species'?"),
         ("fit sqlite:///field.db --target species", "Give that to --db"),
+        ("fit '' --target species", "is empty"),
+        ("splits penguins.csv --target bill_length_mm", "fit --algorithm cart --task regression"),
+        (f"{FIT} --features ''", "at least one feature"),
+        (f"{FIT} --features 'sex\nyaer'", "'yaer' is not a column"),
+        (f"{FIT} --class-weight Gentoo", "as in yes=5,no=1"),
+        (f"{FIT} --max-bins exact", "--max-bins must be 'auto', none, or"),
         (f"{FIT} --max-dpth 3", "--max-depth"),
         (f"{FIT} --max-depth 0", "--max-depth must be a whole number from 1, or none, not 0."),
         (f"{FIT} --prune cv1se", "Did you mean 'cv_1se'?"),
@@ -298,6 +312,8 @@ def test_splits_ranks_the_rows_that_meet_where():
         ("export tree.json --dbt . --name scored", "--dbt needs --ref"),
         ("export tree.json --table t --value leaf", "--value does not go with --table"),
         ("show tree.json --format png", "--output"),
+        ("show tree.json --format svg -o tree.png", "Change one of them"),
+        ("show tree.json --format pruning", "--prune cv"),
         ("show tree.json -o tree.pdf", "--format"),
         ("evaluate absent.json penguins.csv", "Cannot read the model 'absent.json'"),
     ],
@@ -327,6 +343,7 @@ def test_an_output_that_exists_is_refused_before_the_source_is_read(line):
         ("Raise memory_limit (--memory-limit).", "Raise --memory-limit."),
         ("Use C45Classifier, or categorical_features.", "Use --algorithm c45, or --categorical-features."),
         ("Pass prune='cv' or max_bins=None.", "Pass --prune cv or --max-bins none."),
+        ("Pass subtree_raising=False.", "Pass --no-subtree-raising."),
         ("The tree's column 'max_depth' is missing.", "The tree's column 'max_depth' is missing."),
     ],
 )

@@ -158,8 +158,14 @@ def test_cv_may_be_a_splitter(penguins):
 def test_score_weighs_rows_and_refuses_labels_of_another_type():
     tree = DecisionTreeClassifier().fit(X_SMALL, Y_SMALL)
     assert tree.score(X_SMALL, ["a", "b", "new", None], sample_weight=[6, 1, 1, 50]) == 0.75
-    with pytest.raises(SqltreeError, match="the classes are text"):
+    with pytest.raises(SqltreeError, match="the target was text"):
         tree.score(X_SMALL, [0, 0, 1, 1])
+
+
+def test_a_regressor_takes_booleans_and_a_frame_of_one_column():
+    tree = DecisionTreeRegressor().fit([[1], [1], [2]], pd.DataFrame({"late": [True, False, True]}))
+    assert list(tree.predict([[1], [2]])) == [0.5, 1]
+    assert "tree for late" in tree.to_text()
 
 
 def test_the_pruning_path_ends_at_the_root():

@@ -12,6 +12,7 @@ from sqltree.export import dot, html, picture, rules, sql, svg, tables, text
 from sqltree.export.dbt import to_dbt
 
 _TEXTS = {"text": text.to_text, "dot": dot.to_dot, "svg": svg.to_svg, "html": html.to_html}
+_PICTURES = ("dot", "svg", "png", "html")
 _TABLES = {"importances": tables.importance_table, "pruning": tables.pruning_table}
 
 # Beside an expression, export has two forms. The flags that each needs, and those that it allows.
@@ -40,7 +41,7 @@ def export(*, model_path: str, dialect: str | None, path: str | None, replace: b
 
 
 def show(*, model_path: str, view: str | None, path: str | None, replace: bool) -> None:
-    view = view or _view_for(path)
+    view = _chosen_view(view, path)
     model = load_model(model_path)
     if view == "pruning" and not model.pruning:
         raise ParameterError("This model has no pruning table. Fit it with --prune cv, or with --cp.")
@@ -53,21 +54,23 @@ def show(*, model_path: str, view: str | None, path: str | None, replace: bool) 
         if results.is_for_people(path):  # a line has room for one long column, at its end
             table = table[[*table.columns.drop(["rule", "reason"]), "rule"]]
         results.send_table(table, path, replace)
-    elif path is not None and Path(path).suffix.lower() == ".png":
-        picture.plot(model, path, replace)
     else:
+        picture.plot(model, str(path), replace)
+
+
+def _chosen_view(view: str | None, path: str | None) -> str:
+    suffix = Path(path or "").suffix.lower().removeprefix(".")
+    if suffix in _PICTURES:
+        if view not in (None, suffix):
+            raise click.UsageError(f"{path!r} is no name for --format {view}. Change one of them.")
+        return suffix
+    if view == "png":
         raise click.UsageError("A PNG goes to a file. Add --output with a name that ends in .png.")
-
-
-def _view_for(path: str | None) -> str:
-    if results.is_for_people(path):
-        return "text"
-    suffix = Path(str(path)).suffix.lower().removeprefix(".")
-    if suffix not in ("dot", "svg", "png", "html"):
+    if view is None and not results.is_for_people(path):
         raise click.UsageError(
             f"Cannot tell what to show in {path!r}. Give --format, or end it in .dot, .svg, .png or .html."
         )
-    return suffix
+    return view or "text"
 
 
 def _check_form(given: set[str]) -> None:

@@ -1,6 +1,7 @@
 """The flags that several commands share, and those of the algorithms."""
 
 import csv
+import io
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import fields
@@ -45,8 +46,9 @@ def flag_for(name: str) -> str:
 
 
 def split_names(lists: Sequence[str]) -> list[str] | None:
-    """The names in `a,b`, given once or several times. As in CSV, quotes protect a comma."""
-    return [name for names in csv.reader(lists, skipinitialspace=True) for name in names if name] or None
+    """The names in `a,b`, given once, several times or on several lines. Quotes protect a comma."""
+    lines = csv.reader(io.StringIO("\n".join(lists), newline=""), skipinitialspace=True)
+    return [name for names in lines for name in names if name] if lists else None
 
 
 def literal(text: str) -> int | float | str | None:

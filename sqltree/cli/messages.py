@@ -13,17 +13,20 @@ from sqltree.errors import SqltreeWarning
 
 _PASSWORD = re.compile(r"(://[^\s:/@]*:)\S*(?=@)|(password\s*=\s*)(?:'[^']*'|[^\s&]+)", re.IGNORECASE)
 
-_ARGUMENTS = (
-    "target features exclude sample_weight validation where task threads memory_limit replace name ref"
-)
-_NAME = "|".join([*PARAMETERS, *READING, *_ARGUMENTS.split()])
+_FIT_ARGUMENTS = ("target", "features", "exclude", "sample_weight", "validation", "where", "task")
+_OTHER_ARGUMENTS = ("threads", "memory_limit", "replace", "label", "name", "ref")
+_NAME = "|".join([*PARAMETERS, *READING, *_FIT_ARGUMENTS, *_OTHER_ARGUMENTS])
 _PHRASES = {
     "C45Classifier": "--algorithm c45",
     "ID3Classifier": "--algorithm id3",
     "DecisionTreeClassifier": "--task classification",
-    "DecisionTreeRegressor": "--task regression",
+    "DecisionTreeRegressor": "fit --algorithm cart --task regression",
     'output="probability"': "--value probability",
+    "to_sql": "sqltree export",
+    "sqltree.connect(...).table(name), or --db": "give the file to --db, and the table as SOURCE",
+    "a dict from class to a weight from 0": "weights from 0 as in yes=5,no=1",
     "or None": "or none",
+    ", None": ", none",
 }
 _PYTHON_TERMS = re.compile(
     rf"""
@@ -53,6 +56,8 @@ def in_flag_terms(message: str) -> str:
 def _flag_term(match: re.Match[str]) -> str:
     if match["unknown"]:
         return f"flag {flag_for(match['unknown'])}"
+    if match["value"] == "False":
+        return flag_for(f"no_{match['keyword']}")
     if name := match["keyword"] or match["name"]:
         return " ".join(filter(None, [flag_for(name), match["value"]])).replace("None", "none")
     return match["flag"] or _PHRASES.get(match[0], match[0])

@@ -25,6 +25,8 @@ class Sources:
     reading: Reading
 
     def open(self, words: Sequence[str], where: str | None = None, known: Sequence[Feature] = ()) -> Table:
+        if "" in (*words, where):  # as a path, it would be the current folder
+            raise ParameterError("SOURCE or --where is empty. If it comes from a shell variable, set that.")
         table = self._whole(words, known)
         return table if where is None else table.where(where)
 

@@ -2,19 +2,19 @@
 
 import json
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from contextlib import suppress
 from datetime import date, datetime
 from decimal import Decimal
 from typing import Any
 
-from sqltree.algorithms import LEARNERS, Task, configure
+from sqltree.algorithms import LEARNERS, Algorithm, Task, configure
 from sqltree.api import fitting, storage
 from sqltree.api.roles import Columns
 from sqltree.cli import flags, results
 from sqltree.cli.messages import say
 from sqltree.cli.sources import connected
-from sqltree.errors import ParameterError
+from sqltree.errors import ParameterError, warn
 from sqltree.export.tables import pruning_table
 from sqltree.export.text import to_text
 from sqltree.export.wording import counted, describe_name
@@ -52,7 +52,7 @@ def fit(
     typed = {name: others.pop(name) for name in flags.PARAMETERS}
     parameters = {name: _parameter(name, value) for name, value in typed.items() if value is not None}
     algorithm = algorithm.lower().replace(".", "")
-    _check_parameters(algorithm, task, parameters)
+    _warn_of_idle_flags(_checked(algorithm, task, parameters), parameters)
     if path is not None:
         check_writable(path, replace=replace)
     with connected(**others) as sources:
@@ -94,9 +94,8 @@ def splits(
         check_writable(path, replace=replace)
     with connected(**connection) as sources:
         ranking = fitting.rank_splits(
-            sources.open(source),
+            sources.open(source, where),
             target,
-            where,
             features=features,
             exclude=exclude,
             categorical_features=_parameter("categorical_features", categorical_features),
@@ -120,18 +119,23 @@ def _parameter(name: str, value: Any) -> Any:
     return flags.literal(value)
 
 
-def _check_parameters(algorithm: str, task: Task | None, parameters: Mapping[str, Any]) -> None:
+def _checked(algorithm: str, task: Task | None, parameters: Mapping[str, Any]) -> Algorithm:
     """Before a large file is read, refuse what would suit no task."""
     tasks = [task] if task else [known for name, known in LEARNERS if name == algorithm]
     errors = []
     for possible in tasks or ["classification"]:
         try:
-            configure(algorithm, possible, parameters)
+            return configure(algorithm, possible, parameters)
         except ParameterError as error:
             errors.append(error)
-        else:
-            return
     raise errors[0]
+
+
+def _warn_of_idle_flags(settings: Algorithm, given: Container[str]) -> None:
+    if "cv" in given and not settings.cross_validates:
+        warn("--cv has no effect without --prune cv or cv_1se.")
+    if "validation_fraction" in given and not settings.validates:
+        warn("--validation-fraction has no effect without --prune reduced_error or early_stopping.")
 
 
 def _by_class(weights: Mapping[str, Any], columns: Sequence[Column], target: str) -> dict[Any, Any]:

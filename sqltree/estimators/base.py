@@ -135,7 +135,7 @@ class TreeEstimator(FittedTree, BaseEstimator):  # type: ignore[misc]
         self, X: Any, y: Any, weights: Any, target: str | None, features: Any, exclude: Any, validation: Any
     ) -> TrainingData:
         check_form(y, target, validation, type(self).__name__)
-        data = TrainingData(X, target or "", features, exclude, validation)
+        data = TrainingData(X, "" if target is None else target, features, exclude, validation)
         if y is not None:
             data = data.with_labels(y, self._task, type(self).__name__)
         return data.with_weights(weights).with_folds(getattr(self, "cv", None), y)
@@ -173,12 +173,12 @@ class TreeEstimator(FittedTree, BaseEstimator):  # type: ignore[misc]
         return self
 
     def _metric(self, labels: "pd.Series[Any]", predicted: np.ndarray, weights: Any) -> float:
-        if not self._model.classes:
-            return float(r2_score(labels, predicted, sample_weight=weights))
         if isinstance(labels.iloc[0], str) != isinstance(predicted[0], str):
             raise DataError(
-                f"y holds {labels.iloc[0]!r}, but the classes are {self._model.target.kind}. Convert it."
+                f"y holds {labels.iloc[0]!r}, but the target was {self._model.target.kind}. Convert it."
             )
+        if not self._model.classes:
+            return float(r2_score(labels, predicted, sample_weight=weights))
         # scikit-learn's accuracy_score takes no dates or decimals for classes.
         hits = labels.astype(object).to_numpy() == pd.Series(predicted).astype(object).to_numpy()
         return float(np.average(hits, weights=weights))

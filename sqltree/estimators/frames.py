@@ -61,6 +61,8 @@ def renamed(frame: Frame, names: Sequence[str]) -> Frame:
 
 def as_column(values: Any, what: str, rows: int) -> "pd.Series[Any]":
     """One value for each of the rows, such as y or the weights."""
+    if isinstance(values, str):
+        raise DataError(f"{what} is the text {values!r}. Give a value for each row, or leave it out.")
     column = _as_series(values, what)
     if len(column) != rows:
         raise DataError(f"X has {rows:,} rows, but {what} has {len(column):,}. Give one value for each row.")
@@ -91,13 +93,15 @@ def unused_name(wanted: str, taken: Iterable[str]) -> str:
 def _as_series(values: Any, what: str) -> "pd.Series[Any]":
     if isinstance(values, pd.Series):
         return values
+    if isinstance(values, pd.DataFrame) and values.shape[1] == 1:
+        return values.iloc[:, 0]
     if isinstance(values, pd.api.extensions.ExtensionArray):
         return pd.Series(values)
     # Left to itself, NumPy would turn the NaN in a list of labels into the text "nan".
     array = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
     if array.ndim == 2 and array.shape[1] == 1:
         message = f"A column-vector {what} was passed when a 1d array was expected. Pass {what}.ravel()."
-        warnings.warn(message, DataConversionWarning, stacklevel=2)
+        warnings.warn(message, DataConversionWarning, stacklevel=3)
         array = array[:, 0]
     if array.ndim != 1:
         raise DataError(f"{what} has the shape {array.shape}. Give a 1d array, with one value for each row.")
@@ -111,7 +115,8 @@ def _from_array(X: Any) -> pd.DataFrame:
     if array.ndim != 2:
         raise DataError(
             f"X has the shape {array.shape}, not equally long rows of columns. "
-            "Reshape your data: X.reshape(-1, 1) for one feature, or X.reshape(1, -1) for one row."
+            "Reshape your data: X.reshape(-1, 1) for one feature, X.reshape(1, -1) for one row, "
+            "or pandas.DataFrame(X) for a list of dicts."
         )
     if array.shape[1] == 0:
         raise DataError(f"X has 0 feature(s) (shape={array.shape}) while a minimum of 1 is required.")

@@ -63,6 +63,8 @@ class TrainingData:
         labels = frames.as_column(y, "y", len(frame))
         if task == "classification":
             _refuse_continuous(labels)
+        else:
+            labels = _counting_booleans(labels)
         wanted = labels.name if isinstance(labels.name, str) and labels.name else "target"
         target = frames.unused_name(wanted, layout.names)
         features = self.features
@@ -88,8 +90,7 @@ class TrainingData:
         if isinstance(weights, Real):
             weights = np.full(len(frame), weights)
         name = frames.unused_name("sample_weight", frames.column_names(frame))
-        values = frames.as_column(weights, "sample_weight", len(frame))
-        values = values.astype(float) if values.dtype == bool else values
+        values = _counting_booleans(frames.as_column(weights, "sample_weight", len(frame)))
         return replace(self, source=frames.with_column(frame, name, values), sample_weight=name)
 
     def with_folds(self, cv: Any, y: Any) -> "TrainingData":
@@ -151,6 +152,10 @@ def _folds(splits: Iterable[tuple[np.ndarray, np.ndarray]], rows: int) -> np.nda
             "cv must test each row once, and train on all the others. Use a splitter such as KFold."
         )
     return folds
+
+
+def _counting_booleans(values: "pd.Series[Any]") -> "pd.Series[Any]":
+    return values.astype(float) if values.dtype.kind == "b" else values
 
 
 def _refuse_continuous(labels: "pd.Series[Any]") -> None:
