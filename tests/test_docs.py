@@ -133,6 +133,9 @@ def test_each_public_name_is_in_the_reference():
 def test_each_limit_is_in_the_reference():
     section = REFERENCE.partition("## Limits")[2].partition("\n## ")[0]
     for name, limit in vars(limits).items():
-        if name.isupper():
+        if name == "MAX_INFERRED_CLASSES":  # part of the task rule; nothing is refused past it
+            assert f"at most {limit} distinct values" in REFERENCE
+            assert f"at most {limit} values" in " ".join(run_command(["fit", "--help"]).stdout.split())
+        elif name.isupper():
             figure = f"{limit // 2**20} MiB" if name.endswith("BYTES") else f"{limit:,}"
             assert f"| {figure} |" in section, name
