@@ -37,11 +37,13 @@ class Dialect:
 
     # Names
     folds_to: Literal["lower", "upper"] | None = None  # the case of a name that is written without quotes
+    names_keep_case: bool = False  # "a" and "A" are two columns
     unknown_name_is_text: bool = False  # a misspelt "name" is read as a string, and raises no error
     forbidden_in_names: str | None = None  # a regular expression
     max_name_bytes: int | None = None
 
     # Functions and clauses
+    case_may_be_a_name: bool = False  # in a sum, only CASE TRUE WHEN spares its parser a long look ahead
     rounded: str = "CAST(ROUND(x) AS BIGINT)"
     greatest: str = "GREATEST"
     element_at: str | None = None  # picks from a list; set where `CASE x WHEN` computes x for each WHEN
@@ -63,6 +65,7 @@ _SPARK = Dialect(
     substitutes_variables=True,
     is_nan={"float": "ISNAN(x)"},
     forbidden_in_names=r"\$\{",
+    case_may_be_a_name=True,
     element_at="ELEMENT_AT",
 )
 
@@ -82,6 +85,7 @@ _RECORDS = (
         exact={"text": 'CAST(x AS TEXT) COLLATE "C"'},
         is_nan=dict.fromkeys(("float", "decimal"), "x = CAST('NaN' AS DOUBLE PRECISION)"),
         folds_to="lower",
+        names_keep_case=True,
         max_name_bytes=63,
     ),
     Dialect(
@@ -125,6 +129,7 @@ _RECORDS = (
         control_character=None,
         is_nan={"float": "isNaN(x)"},
         nan_is_greatest=False,
+        names_keep_case=True,
         element_at="arrayElement",
         excludes_columns=True,
         has_values=False,
@@ -171,6 +176,7 @@ _RECORDS = (
         control_character=None,
         is_nan={"float": "x = CAST('NaN' AS DOUBLE)"},
         folds_to="upper",
+        names_keep_case=True,
         max_name_bytes=255,
         excludes_columns=True,
         max_in_list=16_384,
@@ -210,6 +216,7 @@ _RECORDS = (
         empty_text_is_null=True,
         is_nan={"float": "x = BINARY_DOUBLE_NAN"},
         folds_to="upper",
+        names_keep_case=True,
         forbidden_in_names=r'["\x00]',
         max_name_bytes=128,
         no_table="DUAL",

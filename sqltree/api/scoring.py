@@ -28,7 +28,7 @@ def apply(model: Model, source: Any) -> np.ndarray:
 def predict(model: Model, source: Any) -> np.ndarray:
     """Each row's class, or its leaf's mean."""
     if not model.classes:
-        return np.array([node.value[0] for node in model.tree.nodes], dtype=float)[apply(model, source)]
+        return np.array([node.value[0] for node in model.tree.nodes], dtype=float).take(apply(model, source))
     table = conformed(model, source)
     # Positions cross from the engine faster than text does, and no driver changes their type.
     numbered = replace(
@@ -36,14 +36,14 @@ def predict(model: Model, source: Any) -> np.ndarray:
     )
     positions = _fetch(table, [scoring.prediction(numbered, table.engine.dialect, SOURCE)], np.intp)[:, 0]
     classes = np.array(model.classes, dtype=object if model.target.kind == "text" else None)
-    return classes[positions]
+    return classes.take(positions)
 
 
 def predict_proba(model: Model, source: Any) -> np.ndarray:
     """Each row's probability of each class."""
     select.check_has_probabilities(model)
     if not scoring.spreads(model):
-        return np.array(model.tree.probabilities)[apply(model, source)]
+        return np.array(model.tree.probabilities).take(apply(model, source), axis=0)
     table = conformed(model, source)
     shares = [scoring.probability(model, k, table.engine.dialect, SOURCE) for k in range(len(model.classes))]
     return _fetch(table, shares, np.float64)

@@ -95,7 +95,7 @@ def _by_adapter(write: Callable[[Dialect], str], dialects: Sequence[Dialect], na
                 raise
             text = _failure(str(error))
         types_by_text.setdefault(text, []).extend(t for t, known in ADAPTERS.items() if known == dialect.name)
-    lines = []
+    lines: list[str] = []
     for text, types in types_by_text.items():
         lines += [f"{{%{'- elif' if lines else ' if'} target.type in {types} -%}}", text]
     other = _failure(f"{name} was not exported for this adapter. Export it again, with its dialect.")

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import closing, suppress
 from datetime import UTC, date, datetime, timedelta
 from decimal import Context, Decimal
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from sqlglot import exp
 
@@ -55,7 +55,7 @@ def make_probes(model: Model) -> list[Probe]:
         cells = [[integer(i), *_cells(row, features, dialect)] for i, row in enumerate(rows)]
         table = constant_rows(cells, [number, *_headings(features)], "probes", dialect)
         answers = [exp.Column(this=number), scoring.prediction(model, dialect)]
-        found = dict(
+        found: dict[int, Any] = dict(
             engine.fetch(laid_out(exp.Select(expressions=answers, from_=exp.From(this=table)), dialect))
         )
         kind = scoring.prediction_kind(model)
@@ -134,13 +134,13 @@ def _edge(values: Region, kind: Kind, *, upper: bool) -> Value | None:
     return None if values.missing else _ANY_VALUE[kind]
 
 
-def _inside(bound: Bound, kind: Kind, direction: int) -> Any:
+def _inside(bound: Bound, kind: Kind, direction: int) -> Value:
     """The nearest value of this kind that the bound allows, going in a direction from it."""
     value = bound.value
     if kind == "integer" and value != int(value):
-        return math.ceil(value) if direction > 0 else math.floor(value)
+        return int(math.ceil(value) if direction > 0 else math.floor(value))
     if bound.inclusive:
-        return value
+        return cast(Value, value)
     if kind == "integer":
         return int(value) + direction
     if isinstance(value, date):

@@ -10,7 +10,8 @@ from sqltree.export.formatting import formatted
 from sqltree.export.reasons import describe_rules
 from sqltree.model import Model
 from sqltree.queries.build import Expr, all_of
-from sqltree.queries.predicates import Predicates, Region, merged_regions, missing_branch, region
+from sqltree.queries.predicates import Region, merged_regions, missing_branch, region
+from sqltree.queries.scoring import predicates_for
 
 
 def to_rules(model: Model, dialect: str = "duckdb") -> pd.DataFrame:
@@ -29,7 +30,7 @@ def to_rules(model: Model, dialect: str = "duckdb") -> pd.DataFrame:
 
 
 def _predicates(model: Model, dialect: Dialect) -> list[str]:
-    tree, predicates = model.tree, Predicates(model.features, dialect)
+    tree, predicates = model.tree, predicates_for(model, dialect)
 
     def written(condition: Expr) -> Expr:
         """Many leaves share a condition, so each is written once. Its brackets let a user add an AND."""

@@ -73,4 +73,4 @@ def _table(name: str, dialect: Dialect) -> exp.Table:
         if dialect.folds_to and not quoted and re.fullmatch(r"[\w$]+", part):
             part = getattr(part.encode(), dialect.folds_to)().decode()  # only ASCII letters are folded
         parts.append(exp.to_identifier(part, quoted=True))
-    return exp.table_(*reversed(parts))
+    return exp.Table(**dict(zip(("this", "db", "catalog"), reversed(parts), strict=False)))

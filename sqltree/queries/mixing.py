@@ -98,33 +98,35 @@ class _Mixer:
         if len(by_answer) == 1:
             return _Part(branches, weight, parts[0].answer)
         whens = [(self._takes(group), self._number(answer)) for answer, group in by_answer.items()]
-        return _Part(branches, weight, case(whens, self._number(mean)), nesting=1)
+        return _Part(branches, weight, self._case(whens, self._number(mean)), nesting=1)
 
     def _pair(self, first: _Part, second: _Part) -> _Part:
         weight, room = first.weight + second.weight, self.predicates.dialect.max_nesting - OUTER_NESTING
         takes_first, takes_second = self._takes(first.branches), self._takes(second.branches)
         terms, detached, nesting = [], [], 1
-        for part, here, elsewhere in (
-            (first, takes_first, takes_second),
-            (second, takes_second, takes_first),
-        ):
+        sides = [(first, takes_first, takes_second), (second, takes_second, takes_first)]
+        # The deep operand comes first, since Spark's parser looks ahead through all that follows a sign.
+        for part, here, elsewhere in sorted(sides, key=lambda side: -side[0].nesting):
             share, deep = _share(part.weight, weight), list(part.detached)
             if isinstance(part.answer, float):
                 if part.answer:
                     whens = [(here, self._number(part.answer)), (elsewhere, integer(0))]
-                    terms.append(case(whens, self._number(share * part.answer)))
+                    terms.append(self._case(whens, self._number(share * part.answer)))
             elif part.nesting < room:
-                # The outer CASE spares the engine every subtree that the row does not reach.
-                reached = _product([case([(here, integer(1))], self._number(share)), part.answer])
-                terms.append(case([(elsewhere, integer(0))], reached))
+                # This CASE spares the engine every subtree that the row does not reach.
+                reached = self._case([(elsewhere, integer(0))], part.answer)
+                terms.append(_product([reached, self._case([(here, integer(1))], self._number(share))]))
                 nesting = max(nesting, part.nesting + 1)
             else:
                 deep.append(_Term(part.answer))
             if deep:
-                factor = case([(here, integer(1)), (elsewhere, integer(0))], self._number(share))
+                factor = self._case([(here, integer(1)), (elsewhere, integer(0))], self._number(share))
                 detached += [_Term(term.answer, (*term.factors, factor), term.merges) for term in deep]
         answer = total(terms) if terms else 0.0
         return _Part(first.branches + second.branches, weight, answer, nesting, _merged(detached))
+
+    def _case(self, whens: list[tuple[Expr, Expr]], default: Expr) -> Expr:
+        return case(whens, default, of=exp.true() if self.predicates.dialect.case_may_be_a_name else None)
 
     def _takes(self, branches: list[int]) -> Expr:
         missing = (STOP if self.split.missing == "stop" else self.split.missing) in branches

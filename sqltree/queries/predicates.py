@@ -104,7 +104,7 @@ class Predicates:
         condition = self.within(region(last, branches, missing=missing))
         for test in reversed(earlier):
             passed_on = all_of([self.within(region(test, (), missing=True)), condition])
-            condition = any_of([self.within(region(test, branches, missing=False)), passed_on])
+            condition = _either([self.within(region(test, branches, missing=False)), passed_on])
         return condition
 
     def within(self, region: Region) -> Expr:
@@ -124,7 +124,7 @@ class Predicates:
         nan_passes = not (region.only or region.high or (region.low and not self.dialect.nan_is_greatest))
         if region.missing:
             guards = [is_null(column), nan] if nan and not nan_passes else [is_null(column)]
-            return any_of([_joined(tests), *guards]) if tests else all_of([])
+            return _either([_joined(tests), *guards]) if tests else all_of([])
         tests = tests or [exp.Not(this=is_null(column))]
         return _joined([*tests, exp.Not(this=nan)] if nan and nan_passes else tests)
 
@@ -155,6 +155,11 @@ class Predicates:
             high, inclusive = edge(region.high, 1)
             tests.append((exp.LTE if inclusive else exp.LT)(this=value, expression=high))
         return tests
+
+
+def _either(conditions: list[Expr]) -> Expr:
+    """An AND needs no brackets inside an OR, but its reader does."""
+    return any_of(exp.Paren(this=part) if isinstance(part, exp.And) else part for part in conditions)
 
 
 def _joined(tests: list[Expr]) -> Expr:

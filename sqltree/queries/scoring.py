@@ -7,6 +7,7 @@ from typing import NamedTuple
 from sqlglot import exp
 
 from sqltree.dialects import Dialect
+from sqltree.errors import LimitError
 from sqltree.model import Feature, Kind, Model, Value
 from sqltree.model.tree import PROBABILITY_STEPS
 from sqltree.queries.build import Expr, all_of, case, integer, sql
@@ -40,7 +41,7 @@ def prediction(model: Model, dialect: Dialect, table: str | None = None) -> Expr
 
 def probability(model: Model, class_index: int, dialect: Dialect, table: str | None = None) -> Expr:
     if spreads(model):
-        return mixed_probability(model, class_index, Predicates(model.features, dialect, table))
+        return mixed_probability(model, class_index, predicates_for(model, dialect, table))
     return at_leaf(model, dialect, table, lambda index: model.tree.probabilities[index][class_index], "float")
 
 
@@ -61,6 +62,22 @@ def used_features(model: Model) -> list[Feature]:
     return [model.features[position] for position in sorted(used)]
 
 
+def predicates_for(model: Model, dialect: Dialect, table: str | None = None) -> Predicates:
+    """The conditions on a model's features, unless the dialect would read one column for two of them."""
+    seen: dict[bytes, str] = {}
+    for feature in used_features(model):
+        name = feature.name.encode()
+        other = seen.setdefault(
+            (name if dialect.names_keep_case else name.lower())[: dialect.max_name_bytes], feature.name
+        )
+        if other != feature.name:
+            raise LimitError(
+                f"{dialect.name} takes the columns {other!r} and {feature.name!r} for one. "
+                "Rename one of them, and train again."
+            )
+    return Predicates(model.features, dialect, table)
+
+
 def prediction_kind(model: Model) -> Kind:
     return model.target.kind if model.classes else "float"
 
@@ -71,7 +88,7 @@ def most_probable_class(model: Model, shares: Sequence[Expr], dialect: Dialect) 
     count = len(classes)
     if count <= 2:
         over_half = literal(0.5 + 0.5 / PROBABILITY_STEPS, "float", dialect)
-        return case([(sql(":p > :half", p=shares[-1], half=over_half), classes[-1])], classes[0])
+        return case([(exp.GT(this=shares[-1], expression=over_half), classes[-1])], classes[0])
 
     # A key is the rounded share, with the class's distance from the last class in its remainder.
     keys = []
@@ -114,7 +131,7 @@ def at_leaf(
     A row that a split would spread follows the heaviest branch, or with `stop_at_spread` ends there.
     The deepest branch of each split goes on as further WHENs, so CASEs nest only log2(leaves) deep.
     """
-    tree, predicates = model.tree, Predicates(model.features, dialect, table)
+    tree, predicates = model.tree, predicates_for(model, dialect, table)
 
     def finished(chain: _Chain) -> Expr:
         return case(

@@ -40,7 +40,7 @@ def literal(value: Value, kind: Kind, dialect: Dialect) -> Expr:
 def comparable(column: Expr, kind: Kind, dialect: Dialect) -> Expr:
     """The column in the form to compare and to group by: text is equal only if it is the same."""
     if kind == "text" and dialect.ignores_trailing_spaces:
-        column = exp.DPipe(this=column, expression=_text(END_MARK, dialect))
+        column = _concatenated([column, _text(END_MARK, dialect)])
     return spelled(dialect.exact[kind], column, dialect) if kind in dialect.exact else column
 
 
@@ -146,7 +146,12 @@ def _text(value: str, dialect: Dialect) -> Expr:
         _verbatim(dialect.control_character.format(ord(piece))) if piece < " " else _quoted(piece, dialect)
         for piece in re.findall(r"[\x00-\x1f]|[^\x00-\x1f]+", value)
     ]
-    return reduce(lambda left, right: exp.DPipe(this=left, expression=right), pieces)
+    return _concatenated(pieces) if pieces[1:] else pieces[0]
+
+
+def _concatenated(pieces: list[Expr]) -> Expr:
+    """In brackets, since Redshift binds `<>` as tightly as `||`."""
+    return exp.Paren(this=reduce(lambda left, right: exp.DPipe(this=left, expression=right), pieces))
 
 
 def _quoted(text: str, dialect: Dialect) -> Expr:

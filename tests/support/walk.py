@@ -25,12 +25,12 @@ def direction(model, split, row):
     return next((branch for branch in answers if branch is not None), split.missing)
 
 
-def walk(model, row):
+def walk(model, row, *, stop_at_spread=False):
     """The id of the node where the row ends."""
     index = 0
     while (node := model.tree.nodes[index]).split:
         branch = direction(model, node.split, row)
-        if branch == "stop":
+        if branch == "stop" or (branch == "spread" and stop_at_spread):
             break
         index = node.children[model.tree.heaviest_branch(index) if branch == "spread" else branch]
     return index

@@ -1,0 +1,3 @@
+{{ config(materialized='table') }}
+
+SELECT * FROM read_csv('../penguins.csv')

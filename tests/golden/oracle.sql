@@ -1,0 +1,50 @@
+-- The leaf, by a column of each kind
+CASE
+  WHEN "order" <= 9007199254740993 THEN 1
+  WHEN "unit price" <= -0.25 THEN 3
+  WHEN "ratio" <= 0.41d OR "ratio" IS NULL OR "ratio" = BINARY_DOUBLE_NAN THEN 5
+  WHEN "ratio" < BINARY_DOUBLE_INFINITY THEN 7
+  WHEN "day" <= DATE '2024-02-29' THEN 9
+  WHEN "seen" <= TIMESTAMP '2024-02-29 12:30:00' THEN 11
+  WHEN "paid" <= TIMESTAMP '2024-02-29 00:00:00.000001 +00:00' THEN 13
+  WHEN "色泽" IN ('O''Neil', 'a\b', '${y}', ('a' || CHR(10) || 'b'), '雨', 'a ') THEN 15
+  WHEN "member" = 1 THEN 17
+  ELSE 18
+END
+
+-- A SELECT with every answer
+SELECT
+  s.*,
+  leaves.answer_1 AS prediction,
+  leaves.answer_2 AS probability_no,
+  leaves.answer_3 AS probability_yes,
+  leaves.answer_4 AS reason
+FROM "MART"."All Rows" s
+LEFT JOIN (
+  SELECT 1 AS leaf, 'yes' AS answer_1, 0.4166666666666667d AS answer_2, 0.5833333333333334d AS answer_3, 'x <= 1.5' AS answer_4 FROM DUAL
+  UNION ALL
+  SELECT 2 AS leaf, 'no' AS answer_1, 0.5d AS answer_2, 0.5d AS answer_3, 'x > 1.5 or missing' AS answer_4 FROM DUAL
+) leaves
+  ON leaves.leaf = CASE
+    WHEN s."x" <= 1.5d THEN 1
+    ELSE 2
+  END
+
+-- A prediction that mixes the branches where x is missing
+COALESCE(CASE
+  WHEN "x" <= 1.5d THEN 'b'
+  WHEN "x" > 1.5d AND NOT "x" = BINARY_DOUBLE_NAN THEN 'c'
+  ELSE NULL
+END, CASE 3 - MOD(GREATEST(CAST(ROUND(0.18181818181818182d * 1000000000) AS INT) * 3 + 2, CAST(ROUND(CASE
+    WHEN "x" <= 1.5d THEN 0.6363636363636364d
+    WHEN "x" > 1.5d AND NOT "x" = BINARY_DOUBLE_NAN THEN 0.18181818181818182d
+    ELSE 0.40909090909090906d
+  END * 1000000000) AS INT) * 3 + 1, CAST(ROUND(CASE
+    WHEN "x" <= 1.5d THEN 0.18181818181818182d
+    WHEN "x" > 1.5d AND NOT "x" = BINARY_DOUBLE_NAN THEN 0.6363636363636364d
+    ELSE 0.40909090909090906d
+  END * 1000000000) AS INT) * 3 + 0), 3)
+  WHEN 1 THEN 'a'
+  WHEN 2 THEN 'b'
+  WHEN 3 THEN 'c'
+END)
