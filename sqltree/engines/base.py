@@ -37,7 +37,6 @@ class Engine(ABC):
 
     # True where a table is written a column at a time, so that it pays to pack narrow columns into one.
     columnar = False
-    private = False  # in memory, out of anyone else's reach, and reading only what sqltree told it to
 
     def __init__(self, connection: Any, *, owned: bool = False) -> None:
         """An `owned` connection is sqltree's to close; any other is left as it was found."""

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import Any, Self
 from urllib.parse import unquote
 
+import numpy as np
 from sqlglot import exp
 
 from sqltree.dialects import dialect_named
@@ -21,6 +22,8 @@ KINDS: dict[str, Kind] = {
     "text": "text", "varchar": "text", "bpchar": "text", "name": "text", "citext": "text", "uuid": "text",
     "enum": "text", "bool": "boolean",
 }  # fmt: skip
+
+_FLOAT4 = 700  # its oid
 
 TRAINING_SETTINGS = {
     "work_mem": "'256MB'",
@@ -111,7 +114,12 @@ class Postgres(Engine):
     def _run(self, statement: str) -> list[Row]:
         with self._cursor() as cursor:
             cursor.execute(statement, prepare=False)
-            return cursor.fetchall() if cursor.description else []
+            if not cursor.description:
+                return []
+            # A float4 comes as its shortest digits, which make another number when they are read as a double.
+            singles = {i for i, column in enumerate(cursor.description) if column.type_code == _FLOAT4}
+            rows: list[Row] = cursor.fetchall()
+        return [_widened(row, singles) for row in rows] if singles else rows
 
     @contextmanager
     def _cursor(self, name: str = "") -> Iterator[Any]:
@@ -169,6 +177,10 @@ class _TemporaryTables(Workspace):
             self.engine.run(
                 f"TRUNCATE {name}; DROP TABLE {name}"
             )  # DROP alone frees the disk only at the end
+
+
+def _widened(row: Row, singles: set[int]) -> Row:
+    return tuple(float(np.float32(x)) if i in singles and x is not None else x for i, x in enumerate(row))
 
 
 @contextmanager

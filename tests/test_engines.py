@@ -1,0 +1,245 @@
+"""One suite for every training engine: each must give DuckDB's tree."""
+
+import logging
+import os
+import re
+from datetime import date, datetime, timedelta
+from decimal import Decimal
+from functools import cache
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+from sqlglot import ErrorLevel
+
+import sqltree
+from sqltree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier
+from sqltree.engines import syntax
+from tests.support.sites import ENGINES, on
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*which count as different")
+
+LEVELS = ["O'Neil", "a\\b", "{{ x }}", "${y}", "100%", "NULL", "", "x\ny", "雨", "a", "A", "a "]
+
+
+def make_rows(size=600):
+    """Every kind of column, with gaps, under awkward names. Each has a say in the targets."""
+    random = np.random.default_rng(0)
+    price, count = random.normal(size=size), random.integers(0, 40, size)
+    level, code = random.integers(0, len(LEVELS), size), random.integers(0, 20, size)
+    days, seconds = random.integers(0, 400, size), random.integers(0, 10**6, size)
+    flag, cents = random.random(size) < 0.5, random.integers(0, 500, size)
+    score = (
+        price + count / 15 + 1.5 * (level % 3) + (code % 2) + days / 130 + seconds / 4e5 + flag + cents / 200
+    )
+    score += random.normal(scale=0.3, size=size)
+
+    def gappy(values, type_=None):
+        return pa.array(list(values), type_, mask=random.random(size) < 0.08)
+
+    return pa.table(
+        {
+            "id": np.arange(size),
+            "unit price": gappy(price),
+            "count": gappy(count),
+            'a"b': gappy(LEVELS[i] for i in level),
+            "a.b": [f"c{i}" for i in code],
+            "node": gappy(date(2023, 6, 1) + timedelta(int(i)) for i in days),
+            "order": gappy(
+                datetime(2024, 1, 1) + timedelta(seconds=int(i), milliseconds=250) for i in seconds
+            ),
+            "色泽": flag,
+            "slot": gappy((Decimal(int(i)) / 100 for i in cents), pa.decimal128(5, 2)),
+            "w": random.integers(0, 4, size) / 2,
+            "late": score > np.median(score),
+            "grade": np.array(["low", "O'K", "高"])[np.digitize(score, np.quantile(score, [0.3, 0.7]))],
+            "score": score,
+        }
+    )
+
+
+ROWS = make_rows()
+FEATURES = ROWS.column_names[1:9]
+
+FITS = {
+    "cart": (DecisionTreeClassifier(max_depth=4, max_bins=None), {"target": "late"}),
+    "cart-binned-weighted": (
+        DecisionTreeClassifier(criterion="entropy", max_depth=3, max_bins=16, min_samples_leaf=5),
+        {"target": "grade", "sample_weight": "w"},
+    ),
+    "cart-balanced-best-first": (
+        DecisionTreeClassifier(class_weight="balanced", max_leaf_nodes=6, categorical_split="one_vs_rest"),
+        {"target": "grade"},
+    ),
+    "cart-surrogates-cv": (
+        DecisionTreeClassifier(max_depth=3, missing="surrogate", cp=0.01, prune="cv_1se", cv=3),
+        {"target": "late"},
+    ),
+    "cart-held-out": (DecisionTreeClassifier(max_depth=4, prune="reduced_error"), {"target": "late"}),
+    "regression": (
+        DecisionTreeRegressor(max_depth=4, max_bins=None),
+        {"target": "score", "sample_weight": "w"},
+    ),
+    "regression-binned-cv": (
+        DecisionTreeRegressor(max_depth=2, max_bins=8, prune="cv", cv=3),
+        {"target": "score"},
+    ),
+    "c45": (C45Classifier(max_depth=3, max_bins=None), {"target": "grade"}),
+    "c45-binned-weighted": (
+        C45Classifier(max_depth=3, max_bins=16, prune="reduced_error"),
+        {"target": "late", "sample_weight": "w"},
+    ),
+    "id3": (ID3Classifier(), {"target": "grade", "features": ["a.b", "色泽"]}),
+}
+
+
+def fitted(name, source, **options):
+    estimator, arguments = FITS[name]
+    return type(estimator)(**estimator.get_params()).fit(
+        source, **{"features": FEATURES, **arguments, **options}
+    )
+
+
+@cache
+def on_duckdb(name):
+    return fitted(name, ROWS)
+
+
+def splits_of(tree):
+    """As text, with doubles for decimals, which SQLite lacks."""
+    splits = "\n".join(repr(node.split) for node in tree.model_.tree.nodes)
+    return re.sub(r"Decimal\('(.*?)'\)", lambda found: repr(float(found[1])), splits)
+
+
+def assert_same_tree(found, expected):
+    assert found.model_.classes == expected.model_.classes
+    assert splits_of(found) == splits_of(expected)
+    numbers = [
+        [(n.rows, n.weight, n.impurity, *n.value) for n in t.model_.tree.nodes] for t in (found, expected)
+    ]
+    np.testing.assert_allclose(*numbers, rtol=1e-9, atol=1e-12)
+    pd.testing.assert_frame_equal(found.pruning_table_, expected.pruning_table_)
+
+
+# Spark takes many seconds over each fit, so it gets only these unless SQLTREE_SLOW is set.
+ON_SPARK = FITS if os.environ.get("SQLTREE_SLOW") else ["regression-binned-cv", "c45-binned-weighted", "id3"]
+
+
+@pytest.mark.parametrize(
+    ("site", "name"),
+    [(engine, name) for engine in ENGINES for name in (ON_SPARK if engine == "spark" else FITS)],
+    indirect=["site"],
+)
+def test_each_engine_gives_the_same_tree_and_leaves_nothing_behind(site, name):
+    table = site.load("items", ROWS)
+    before = site.state()
+    tree = fitted(name, table)
+    assert site.state() == before
+    assert tree.get_n_leaves() > 2
+    assert_same_tree(tree, on_duckdb(name))
+
+
+@on("sqlite", "postgres")
+def test_bins_from_a_sample_are_alike(site):
+    x = np.random.default_rng(0).normal(size=(2, 120_000))
+    rows = pa.table({"single": x[0].astype("float32"), "heavy": np.exp(6 * x[1]), "y": x.sum(axis=0) > 0.5})
+    trees = [
+        DecisionTreeClassifier(max_depth=2, max_bins=255).fit(source, target="y")
+        for source in (site.load("items", rows), rows)
+    ]
+    assert_same_tree(*trees)
+
+
+def test_splits_are_ranked_alike(site):
+    options = {"target": "grade", "where": "id < 400", "features": FEATURES}
+    found = sqltree.rank_splits(site.load("items", ROWS), **options)
+    pd.testing.assert_frame_equal(found, sqltree.rank_splits(ROWS, **options), rtol=1e-9)
+
+
+@pytest.mark.parametrize("create", ["create_table", "create_view"])
+def test_predictions_are_stored_where_the_table_lives(site, create):
+    tree = on_duckdb("c45")
+    scored = tree.predict_table(site.load("items", ROWS), probabilities=True)
+    getattr(scored, create)("scored")
+    stored = site.database.table("scored").to_pandas().sort_values("id")
+    assert stored["prediction"].tolist() == tree.predict(ROWS).tolist()
+    np.testing.assert_allclose(stored.iloc[:, -3:], tree.predict_proba(ROWS))
+
+
+@on("duckdb", "sqlite", "postgres")
+def test_a_validation_table_prunes_alike(site):
+    tables = site.load("early", ROWS[:400]), site.load("later", ROWS[400:])
+    found = fitted("cart-held-out", tables[0], validation=tables[1])
+    assert_same_tree(found, fitted("cart-held-out", ROWS[:400], validation=ROWS[400:]))
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        pa.array([2**53, 2**53 + 1]),
+        pa.array([1.0, 1.0000000000000002]),
+        pa.array([float("-inf"), 0.0, float("inf")]),
+        pa.array([1e-300, 2e-300, 1e300]),
+        pa.array([0.1, 0.2, 0.3], pa.float32()),
+        pa.array([5.0, float("nan")]),
+    ],
+    ids=str,
+)
+@on("duckdb", "sqlite", "postgres")
+def test_close_and_extreme_numbers_are_told_apart(site, values):
+    table = site.load("items", pa.table({"x": values, "y": list("abc"[: len(values)])}))
+    scored = DecisionTreeClassifier().fit(table, target="y").predict_table(table).to_pandas()
+    assert scored["prediction"].tolist() == scored["y"].tolist()
+
+
+@on("postgres")
+@pytest.mark.parametrize("name", ["cart", "cart-surrogates-cv", "regression-binned-cv", "c45", "id3"])
+def test_a_read_only_transaction_needs_no_temporary_table(site, name, caplog):
+    table = site.load("items", ROWS)
+    site.execute("SET default_transaction_read_only = on")
+    with caplog.at_level(logging.DEBUG, "sqltree.sql"):
+        tree = fitted(name, table)
+    assert "SELECT" in caplog.text
+    assert "CREATE" not in caplog.text
+    assert_same_tree(tree, on_duckdb(name))
+
+
+@on("postgres")
+def test_a_role_that_may_only_select_can_train_and_its_password_stays_secret(site, tmp_path, caplog):
+    site.load("items", ROWS)
+    site.execute("CREATE ROLE reader LOGIN PASSWORD 'hunter2'; GRANT SELECT ON items TO reader")
+    site.execute(f"REVOKE TEMP ON DATABASE {site.connection.info.dbname} FROM PUBLIC")
+    caplog.set_level(logging.DEBUG, "sqltree")
+    with sqltree.connect(site.url.replace("postgres@", "reader:hunter2@")) as database:
+        table = database.table("items")
+        tree = fitted("cart-binned-weighted", table)
+        with pytest.raises(sqltree.SqltreeError, match="permission denied") as refused:
+            tree.predict_table(table).create_table("scored")
+    tree.save(tmp_path / "tree.json")
+    assert (
+        "hunter2"
+        not in f"{(tmp_path / 'tree.json').read_text()} {caplog.text} {refused.value} {table} {database}"
+    )
+    assert_same_tree(tree, on_duckdb("cart-binned-weighted"))
+
+
+@on("sqlite")
+def test_sqlite_trains_where_it_may_only_query(site):
+    table = site.load("items", ROWS)
+    site.execute("PRAGMA query_only = ON")
+    assert_same_tree(fitted("cart", table), on_duckdb("cart"))
+
+
+@pytest.mark.parametrize("name", FITS)
+def test_duckdbs_queries_need_no_copy_to_be_rendered(name, monkeypatch):
+    render, compared = syntax.render, []
+
+    def checked(node, dialect, *, pretty=False):
+        copied = node.sql(dialect, pretty=pretty, unsupported_level=ErrorLevel.RAISE)
+        compared.append(render(node, dialect, pretty=pretty) == node.sql(dialect, pretty=pretty) == copied)
+        return copied
+
+    monkeypatch.setattr(syntax, "render", checked)
+    fitted(name, ROWS).predict_table(ROWS, reasons=True).to_pandas()
+    assert set(compared) == {True}

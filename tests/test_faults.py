@@ -1,0 +1,196 @@
+"""Whatever happens during a fit, the user's database is left as it was."""
+
+import logging
+import os
+import signal
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import duckdb
+import pyarrow as pa
+import pytest
+
+import sqltree
+from sqltree.api.database import open_source
+from tests.support.sites import DuckDBSite, on
+
+ROWS = pa.table({"x": range(60), "t": list("abc") * 20, "y": [i % 3 == 0 or i > 30 for i in range(60)]})
+TRANSACTIONAL = ("duckdb", "sqlite", "postgres")
+
+
+def fit(source):
+    return sqltree.DecisionTreeClassifier(max_depth=2).fit(source, target="y").to_sql()
+
+
+@contextmanager
+def before_statement(number, action):
+    """Call `action` just before that statement is sent. Gives the statements so far."""
+    sent = []
+
+    def watch(record):
+        sent.append(record.getMessage())
+        if len(sent) == number:
+            action()
+
+    log = logging.getLogger("sqltree.sql")
+    level = log.level
+    log.setLevel(logging.DEBUG)
+    log.addFilter(watch)
+    try:
+        yield sent
+    finally:
+        log.removeFilter(watch)
+        log.setLevel(level)
+
+
+def statements_of(table):
+    assert table.columns  # they are looked up only once
+    with before_statement(0, None) as sent:
+        fit(table)
+    return sent
+
+
+def last_level(table):
+    """The number of a statement that is sent when there are scratch tables to lose."""
+    return max(number for number, text in enumerate(statements_of(table), start=1) if text.startswith("WITH"))
+
+
+def press_ctrl_c():
+    signal.raise_signal(signal.SIGINT)
+
+
+@contextmanager
+def ctrl_c_soon():
+    """Press Ctrl-C during the block. A query that ignores it would run for hours."""
+    timer = threading.Timer(1, os.kill, (os.getpid(), signal.SIGINT))
+    timer.start()
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            yield
+    finally:
+        timer.cancel()
+
+
+def test_a_failing_query_leaves_nothing_behind(site):
+    table = site.load("items", ROWS)
+    before = site.state()
+
+    def fail():
+        site.database.engine.run("SELECT absent FROM items")
+
+    with pytest.raises(sqltree.SqltreeError, match="absent"), before_statement(last_level(table), fail):
+        fit(table)
+    assert site.state() == before
+
+
+@on(*TRANSACTIONAL)
+def test_ctrl_c_before_any_statement_leaves_nothing_behind(site):
+    table = site.load("items", ROWS)
+    before = site.state()
+    for number in range(1, len(statements_of(table)) + 1):
+        with pytest.raises(KeyboardInterrupt), before_statement(number, press_ctrl_c) as sent:
+            fit(table)
+        assert site.state() == before, sent[number - 1]
+
+
+def test_ctrl_c_stops_a_running_query(site):
+    before = site.state()
+    with ctrl_c_soon():
+        fit(site.database.query(site.slow_query))
+    assert site.state() == before
+    assert len(site.execute("SELECT 1")) == 1
+    while site.name == "spark" and site.connection.sparkContext.statusTracker().getActiveJobsIds():
+        time.sleep(0.1)
+
+
+def test_ctrl_c_stops_a_relation_and_a_write(tmp_path):
+    site = DuckDBSite(duckdb.connect())
+    before = site.state()
+    with ctrl_c_soon():
+        fit(site.connection.sql(site.slow_query))
+    with ctrl_c_soon():
+        site.database.query(site.slow_query).write(tmp_path / "out.csv")
+    assert (site.state(), list(tmp_path.iterdir())) == (before, [])
+
+
+@on("postgres")
+def test_a_dropped_connection_is_an_error_and_leaves_nothing_behind(site):
+    site.load("items", ROWS)
+    before = site.state()
+
+    def drop():
+        site.execute(
+            "SELECT pg_terminate_backend(pid, 10000) FROM pg_stat_activity "
+            "WHERE datname = current_database() AND application_name = 'sqltree'"
+        )
+
+    with sqltree.connect(site.url) as database:
+        table = database.table("items")
+        with (
+            pytest.raises(sqltree.SqltreeError, match="connection"),
+            before_statement(last_level(table), drop),
+        ):
+            fit(table)
+    assert site.state() == before
+
+
+@on(*TRANSACTIONAL)
+def test_a_closed_connection_is_an_error(site):
+    table = site.load("items", ROWS)
+    with pytest.raises(sqltree.SqltreeError, match="closed"), before_statement(last_level(table), site.close):
+        fit(table)
+
+
+def test_two_fits_may_run_at_once_on_one_connection(site):
+    tables = site.load("items", ROWS), site.load("others", ROWS[:30])
+    before = site.state()
+    with ThreadPoolExecutor() as pool:
+        assert list(pool.map(fit, tables)) == [fit(ROWS), fit(ROWS[:30])]
+    assert site.state() == before
+
+
+@on("postgres")
+def test_two_fits_may_run_at_once_on_two_connections(site):
+    site.load("items", ROWS)
+    with sqltree.connect(site.url) as one, sqltree.connect(site.url) as other, ThreadPoolExecutor() as pool:
+        assert set(pool.map(fit, [one.table("items"), other.table("items")])) == {fit(ROWS)}
+
+
+def test_fits_and_predictions_on_frames_may_run_at_once():
+    with ThreadPoolExecutor(4) as pool:
+        assert set(pool.map(fit, [ROWS] * 8)) == {fit(ROWS)}
+
+
+@on(*TRANSACTIONAL)
+@pytest.mark.parametrize(("ending", "rows_left"), [("COMMIT", 30), ("ROLLBACK", 60)])
+def test_an_open_transaction_is_neither_committed_nor_rolled_back(site, ending, rows_left):
+    table = site.load("items", ROWS)
+    before = site.state()
+    site.execute("BEGIN")
+    site.execute("DELETE FROM items WHERE x >= 30")
+    assert fit(table) == fit(ROWS[:30])
+    with pytest.raises(KeyboardInterrupt), before_statement(last_level(table), press_ctrl_c):
+        fit(table)
+    with pytest.raises(sqltree.SqltreeError, match="absent"):
+        fit(site.database.query("SELECT absent FROM items"))
+    site.execute(ending)
+    assert site.execute("SELECT COUNT(*) FROM items") == [(rows_left,)]
+    assert site.state() == before
+
+
+@pytest.mark.parametrize("limit", [None, "100MB"])
+def test_a_relation_trains_on_its_own_connection_and_leaves_it_as_it_was(limit, tmp_path):
+    config = {"memory_limit": limit, "temp_directory": str(tmp_path)} if limit else {}
+    site = DuckDBSite(duckdb.connect(config=config))
+    site.load("items", ROWS)
+    before = site.state()
+    relation = site.connection.table("items")
+    assert fit(relation) == fit(ROWS)
+    tree = sqltree.DecisionTreeClassifier(prune="reduced_error")
+    for source in (relation, site.database.table("items")):
+        for validation in (relation, ROWS):
+            assert tree.fit(source, target="y", validation=validation).score(source) == 1
+    assert open_source(relation).where("x < 5").to_pandas().shape == (5, 3)
+    assert site.state() == before
