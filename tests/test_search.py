@@ -81,6 +81,7 @@ def test_every_split_is_the_best_that_trying_them_all_finds(seed, criterion, cla
 def as_if_large(monkeypatch):
     """Small tables take the roads of large ones: packed bins, subtraction and refinement."""
     monkeypatch.setattr(dataset, "SMALL_TABLE_ROWS", 10)
+    monkeypatch.setattr(counting, "MIN_LARGE_LEVEL", 10)
     monkeypatch.setattr(counting, "MIN_SUBTRACTED_ENTRIES", 5)
 
 

@@ -1,4 +1,4 @@
-"""A level's sums by slot, feature and bin. A large node's are its parent's, less its siblings'."""
+"""A level's sums by slot, feature and bin. A large node's are its parent's, less its sibling's."""
 
 from collections.abc import Collection, Mapping, Sequence
 
@@ -9,7 +9,11 @@ from sqltree.queries.search import sums
 from sqltree.queries.search.sums import Measures
 from sqltree.training.dataset import Dataset
 from sqltree.training.descent import Descent
-from sqltree.training.totals import Scale, scale_table
+from sqltree.training.scratch import Scratch
+from sqltree.training.totals import scale_table
+
+# With fewer rows than this in a level, one statement is quicker than several lean ones.
+MIN_LARGE_LEVEL = 50_000
 
 # In a smaller node, counting the rows costs less than subtracting the bins.
 MIN_SUBTRACTED_ENTRIES = 2000
@@ -21,80 +25,57 @@ class Counter:
     def __init__(self, data: Dataset, measures: Measures) -> None:
         self._data = data
         self._measures = measures
+        self._scratch = Scratch(data.space)
         self._kept: exp.Table | None = None
-        self._kept_scales: dict[int, Scale] = {}
-        # Sums by raw key are about as many as the rows, so there is nothing to gain by subtracting them.
-        is_coarse = all(
-            input_.feature.categorical or index in data.binnings or index in data.refined
-            for index, input_ in enumerate(data.inputs)
-        )
-        self._subtracts = data.space.keeps_tables and (is_coarse or bool(data.binnings or data.refined))
 
     def count(self, descent: Descent, slots: Collection[int]) -> Relation:
-        derived = self._derivable(descent, slots)
-        counted = [slot for slot in slots if slot not in derived]
-        siblings = [(sibling, slot) for slot, (_, others) in derived.items() for sibling in others]
-        needed = sorted({*counted, *(sibling for sibling, _ in siblings)})
-        parts = [self.count_afresh(descent, needed)] if needed else []
-        if derived:
-            ledger = [(slot, slot, 1) for slot in counted] + [
-                (sibling, slot, -1) for sibling, slot in siblings
-            ]
-            parts = [self._booked(part, ledger) for part in parts]
-            parts.append(
-                self._booked(self._kept, [(parent, slot, 1) for slot, (parent, _) in derived.items()])
-            )
+        derived = {slot: move for slot, move in descent.implied.items() if slot in slots}
+        ledger = [(slot, slot, 1) for slot in slots if slot not in derived]
+        ledger += [(move.sibling(slot), slot, -1) for slot, move in derived.items()]
+        parts = [self._counted(descent, sorted({source for source, _, _ in ledger}))]
+        if derived and self._kept:
+            inherited = [(move.slot, slot, 1) for slot, move in derived.items()]
+            parts = [self._booked(parts[0], ledger), self._booked(self._kept, inherited)]
         result = sums.added_up(parts, self._measures)
+        if not (derived or self._data.refined or self._is_large(descent)):
+            self.close()
+            return result
+        self._kept = self._scratch.replace(result, "sums")
+        return self._kept
 
-        is_parent = (
-            self._subtracts and max(descent[slot].entries for slot in slots) >= 2 * MIN_SUBTRACTED_ENTRIES
-        )
-        stored = (
-            self._data.space.store(result, "sums") if is_parent or derived or self._data.refined else None
-        )
-        self.close()
-        if stored:
-            self._kept, self._kept_scales = stored, {slot: descent[slot].scale for slot in slots}
-        return stored or result
-
-    def count_afresh(self, descent: Descent, slots: Sequence[int]) -> exp.Query:
-        data = self._data
-        wanted = slot_table(data, descent, slots)
-        counts = sums.counted(descent.rows, data.layout, self._measures, wanted, rereads=wanted is None)
-        return sums.by_slot(counts, self._measures)
+    def implied(self, descent: Descent, heavier: Mapping[int, int]) -> dict[int, int]:
+        """Of the heavier branches of these slots, those that the next level should get by subtraction."""
+        large = {
+            s: branch for s, branch in heavier.items() if descent[s].entries >= 2 * MIN_SUBTRACTED_ENTRIES
+        }
+        # Sums by raw key are about as many as the rows, so there is nothing to gain by subtracting them.
+        is_coarse = self._data.binnings or self._data.refined or all(x.levels for x in self._data.inputs)
+        is_worth_it = sum(descent[slot].entries for slot in large) >= descent.entries / 2
+        return large if self._kept and is_coarse and is_worth_it else {}
 
     def close(self) -> None:
-        if self._kept:
-            self._data.space.drop(self._kept)
-        self._kept, self._kept_scales = None, {}
+        self._scratch.clear()
+        self._kept = None
 
-    def _derivable(self, descent: Descent, slots: Collection[int]) -> Mapping[int, tuple[int, list[int]]]:
-        """The slots to get by subtraction, each with its parent and its siblings."""
-        derived = {}
-        for move in descent.moves:
-            if move.slot not in self._kept_scales or move.slot in descent.spread_slots:
-                continue
-            children = [child for child in move.children if descent[child].entries]
-            largest = max(children, key=lambda child: descent[child].entries)
-            others = [child for child in children if child != largest]
-            saved = descent[largest].entries - sum(descent[c].entries for c in others if c not in slots)
-            is_alike = all(descent[child].scale == self._kept_scales[move.slot] for child in children)
-            if largest in slots and is_alike and saved >= MIN_SUBTRACTED_ENTRIES:
-                derived[largest] = (move.slot, others)
-        return derived
+    def _is_large(self, descent: Descent) -> bool:
+        return self._data.space.keeps_tables and descent.entries >= MIN_LARGE_LEVEL
 
-    def _booked(self, source: Relation | None, ledger: Sequence[tuple[int, int, int]]) -> exp.Query:
-        assert source is not None
+    def _counted(self, descent: Descent, slots: Sequence[int]) -> exp.Query:
+        data, measures = self._data, self._measures
+        if descent.counted is data.rows and data.classes:
+            return sums.counted(sums.root_summands(data.rows), data.layout, measures)
+        part = sums.summands(descent.counted, data.layout, measures, slot_table(data, descent, slots))
+        if self._is_large(descent):
+            return sums.counted(self._scratch.add(part, "part"), data.layout, measures)
+        return sums.counted_once(part, data.layout, measures)
+
+    def _booked(self, source: Relation, ledger: Sequence[tuple[int, int, int]]) -> exp.Query:
         columns = dict(zip(("source", "slot", "sign"), zip(*ledger, strict=True), strict=True))
         return sums.booked(source, self._measures, self._data.space.engine.constants(columns))
 
 
-def slot_table(data: Dataset, descent: Descent, slots: Collection[int]) -> exp.Query | None:
-    """What picks these slots' rows out, or None if they are all there is and need no scale."""
-    if not data.classes:
-        return scale_table(data, {slot: descent[slot].scale for slot in slots})
-    if sum(descent[slot].entries for slot in slots) == descent.entries and isinstance(
-        descent.rows, exp.Table
-    ):
-        return None
-    return data.space.engine.constants({"slot": list(slots)})
+def slot_table(data: Dataset, descent: Descent, slots: Collection[int]) -> exp.Query:
+    """What picks these slots' rows out, and for regression gives their scales."""
+    if data.classes:
+        return data.space.engine.constants({"slot": list(slots)})
+    return scale_table(data, {slot: descent[slot].scale for slot in slots})

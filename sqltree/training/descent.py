@@ -6,80 +6,118 @@ from dataclasses import replace
 from sqlglot import exp
 
 from sqltree.errors import warn
-from sqltree.model import Split, Tree
+from sqltree.model import Node, Split, Tree
 from sqltree.queries.prepare.source import Relation
-from sqltree.queries.search.routing import spread
+from sqltree.queries.search.routing import in_slots, spread
 from sqltree.training import totals
 from sqltree.training.dataset import Dataset
 from sqltree.training.routing import Move, leaves_waiting, plan_moves, route
-from sqltree.training.totals import Reached, Scale
+from sqltree.training.scratch import Scratch
+from sqltree.training.totals import MIN_COVER, Scale, Totals
 
 # Rows with missing values may break into fragments until there are this many times as many, or this many.
 MAX_FRAGMENT_RATIO = 3
 MIN_FRAGMENT_LIMIT = 2_000_000
 
+# Rewriting every row costs about as much as sending it through this many levels again.
+MAX_UNSTORED_LEVELS = 3
+
 
 class Descent:
-    """`rows` has a `slot` for each node of the present level, and `moves` says how they came there."""
+    """`rows` has a `slot` for each node of the present level.
+
+    The totals of an `implied` slot are its parent's less its sibling's. While there are such slots, only the
+    others' rows are stored, as `counted`, and `rows` is a query that routes the last stored level again.
+    """
 
     def __init__(self, data: Dataset, rows: Relation, roots: int = 1, *, room: int = 0) -> None:
         """`room` is for rows that several splits of one slot will copy."""
         self.data = data
-        self.rows = rows
-        self.moves: list[Move] = []
-        self.spread_slots: set[int] = set()  # of the level before
-        self._owned: exp.Table | None = None
-        self._empty = totals.nothing(data)
+        self.rows = self.counted = rows
+        self.implied: dict[int, Move] = {}
+        self._unstored_levels = 0
+        self._stored, self._beside = Scratch(data.space), Scratch(data.space)
         self._limit = max(MAX_FRAGMENT_RATIO * (data.target.rows + room), MIN_FRAGMENT_LIMIT)
         self._has_warned = False
+        self._nothing = totals.nothing(data)
+        self._empty_node = totals.as_node(data, self._nothing)
         scale = Scale.covering(data.target.low, data.target.high)
-        self._reached = self._totals(dict.fromkeys(range(roots), scale))
+        self._totals = totals.add_up(data, rows, dict.fromkeys(range(roots), scale))
 
-    def __getitem__(self, slot: int) -> Reached:
-        return self._reached.get(slot, self._empty)
+    def __getitem__(self, slot: int) -> Totals:
+        return self._totals.get(slot, self._nothing)
+
+    def node(self, slot: int) -> Node:
+        return totals.as_node(self.data, self[slot]) if slot in self._totals else self._empty_node
 
     @property
     def entries(self) -> int:
-        return sum(reached.entries for reached in self._reached.values())
+        return sum(found.entries for found in self._totals.values())
 
-    def step(self, splits: Sequence[tuple[int, Split]], *, is_last: bool = False) -> list[Move]:
-        """Move the rows of these slots to their children, and let go of all other rows."""
-        self.moves = plan_moves(self.data, splits)
-        scales = {child: self[move.slot].scale for move in self.moves for child in move.children}
-        routed = route(self.data, self.rows, self.moves)
-        if is_last:
-            self.rows = routed
-        else:
-            self._store(routed)
-        self._reached = self._totals(scales)
-        waiting = [m for m in self.moves if leaves_waiting(self.data, m.split) and self[m.waiting].entries]
-        self.spread_slots = {move.slot for move in waiting}
-        if waiting:
+    def step(
+        self,
+        splits: Sequence[tuple[int, Split]],
+        implied: Mapping[int, int] | None = None,
+        *,
+        is_last: bool = False,
+    ) -> list[Move]:
+        """Move the rows of these slots to their children, and let go of all other rows.
+
+        `implied` names, for some two-way splits, the branch whose rows need not be counted.
+        """
+        moves, parents = plan_moves(self.data, splits), self._totals
+        scales = {child: self[move.slot].scale for move in moves for child in move.children}
+        self.implied = {m.children[implied[m.slot]]: m for m in moves if implied and m.slot in implied}
+        self._beside.clear()
+        # A stored table has statistics, which let the engine join to it by position.
+        self.rows = route(self.data, self.rows, moves, self._stored.add if self.implied else None)
+        self._unstored_levels += 1
+        if not is_last and (
+            not self.implied or self._unstored_levels > MAX_UNSTORED_LEVELS or self.data.refined
+        ):
+            self._store(self.rows)
+        self.counted = self.rows
+        if self.implied:
+            others = self._beside.add(
+                self.data.space.engine.constants({"slot": list(scales.keys() - self.implied)})
+            )
+            counted = in_slots(self.rows, self.data.layout, others)
+            self.counted = counted if is_last else self._beside.add(counted, "counted")
+        self._totals = totals.add_up(self.data, self.counted, scales)
+        self._subtract(parents)
+
+        if waiting := [m for m in moves if leaves_waiting(self.data, m.split) and self[m.waiting].entries]:
             self._store(spread(self.rows, self.data.layout, self._shares(waiting)))
-            self._reached = self._totals(scales)
-        return self.moves
+            self._totals = totals.add_up(self.data, self.rows, scales)
+        return moves
 
     def close(self) -> None:
-        if self._owned:
-            self.data.space.drop(self._owned)
-            self._owned = None
+        self._stored.clear()
+        self._beside.clear()
 
     def _store(self, rows: exp.Query) -> None:
-        stored = self.data.space.store(rows, "rows")
-        self.close()
-        self.rows = self._owned = stored
+        self.rows = self.counted = self._stored.replace(rows, "rows")
+        self._unstored_levels = 0
 
-    def _totals(self, scales: Mapping[int, Scale]) -> dict[int, Reached]:
-        if self.data.classes:
-            return totals.class_totals(self.data, self.rows)
-        return totals.target_totals(self.data, self.rows, scales)
+    def _subtract(self, parents: Mapping[int, Totals]) -> None:
+        unsure = {}
+        for slot, move in self.implied.items():
+            parent, sibling = parents[move.slot], self[move.sibling(slot)]
+            self._totals[slot] = rest = parent - sibling
+            # Targets that hardly vary may be all equal, or need a scale of their own. Only their rows can tell.
+            if not self.data.classes and (sibling.scale != parent.scale or rest.variance < MIN_COVER**2 / 16):
+                unsure[slot] = parent.scale
+        if unsure:
+            self._totals |= totals.add_up(self.data, self.rows, unsure)
+            self.implied = {slot: move for slot, move in self.implied.items() if slot not in unsure}
+            self.counted = self.rows
 
     def _shares(self, moves: Sequence[Move]) -> exp.Query:
         """Each branch's share of the waiting rows is its share of the rest."""
         table: dict[str, list[float]] = {"waiting": [], "child": [], "share": []}
         spare = self._limit - self.entries
         for move in moves:
-            weights = {child: self[child].node.weight for child in move.children if self[child].entries}
+            weights = {child: self[child].weight for child in move.children if self[child].entries}
             weights = weights or dict.fromkeys(move.children, 1.0)
             added = self[move.waiting].entries * (len(weights) - 1)
             if added and added > spare:
@@ -107,7 +145,7 @@ def recount(data: Dataset, tree: Tree) -> Tree:
     while True:
         for slot, index in level.items():
             nodes[index] = replace(
-                descent[slot].node, split=nodes[index].split, children=nodes[index].children
+                descent.node(slot), split=nodes[index].split, children=nodes[index].children
             )
         splits = [(slot, split) for slot, index in level.items() if (split := nodes[index].split)]
         if not splits:

@@ -18,7 +18,7 @@ from sqltree.training.descent import Descent
 from sqltree.training.pruning.complexity import risk, risk_floor
 from sqltree.training.search import SplitFinder, in_rows
 from sqltree.training.splits import branch_count
-from sqltree.training.totals import Reached
+from sqltree.training.totals import Totals
 
 Report = Callable[[int, int | None, str], None]
 
@@ -33,21 +33,25 @@ class _Bud(NamedTuple):
 def grow(data: Dataset, rows: Relation, roots: int, report: Report) -> list[Tree]:
     """A tree for each of the slots of `rows`. The first must hold the most rows."""
     algorithm, descent = data.algorithm, Descent(data, rows, roots)
-    nodes = [descent[slot].node for slot in range(roots)]
+    nodes = [descent.node(slot) for slot in range(roots)]
     floors = [risk_floor(algorithm, root, nodes[0]) for root in nodes]
     finder = SplitFinder(data, nodes[0])
     buds = {slot: _Bud(slot, slot) for slot in range(roots)}
     for depth in count() if algorithm.max_depth is None else range(algorithm.max_depth):
         report(depth, algorithm.max_depth, f"Growing level {depth + 1}")
-        buds = {slot: bud for slot, bud in buds.items() if _may_split(data, descent[slot], floors[bud.root])}
-        splits = finder.find(descent, buds) if buds else {}
+        buds = {
+            slot: bud
+            for slot, bud in buds.items()
+            if _may_split(data, nodes[bud.index], descent[slot], floors[bud.root])
+        }
+        splits, implied = finder.find(descent, buds)
         if not splits:
             break
         _check_size(data, len(nodes) // roots, list(splits.values()), roots)
         parents, buds = buds, {}
-        for move in descent.step(list(splits.items()), is_last=depth + 1 == algorithm.max_depth):
+        for move in descent.step(list(splits.items()), implied, is_last=depth + 1 == algorithm.max_depth):
             index, root = parents[move.slot]
-            children = [descent[slot].node for slot in move.children]
+            children = [descent.node(slot) for slot in move.children]
             enough = algorithm.min_impurity_decrease - sys.float_info.epsilon
             if enough <= 0 or _removed(nodes[index], children) / nodes[root].weight >= enough:
                 places = range(len(nodes), len(nodes) + len(children))
@@ -62,10 +66,10 @@ def grow(data: Dataset, rows: Relation, roots: int, report: Report) -> list[Tree
     return [Tree.from_nodes(nodes, root) for root in range(roots)]
 
 
-def _may_split(data: Dataset, reached: Reached, risk_floor: float) -> bool:
-    algorithm, node = data.algorithm, reached.node
+def _may_split(data: Dataset, node: Node, found: Totals, risk_floor: float) -> bool:
+    algorithm = data.algorithm
     margin = C45_MARGIN if algorithm.min_cases else 0.0
-    is_mixed = node.weight - max(node.value) > margin if data.classes else reached.low < reached.high
+    is_mixed = node.weight - max(node.value) > margin if data.classes else found.low < found.high
     least_rows = max(
         in_rows(algorithm.min_samples_split, data), 2 * in_rows(algorithm.min_samples_leaf, data)
     )

@@ -69,17 +69,18 @@ def by_type(types: Mapping[int, str]) -> dict[str, list[int]]:
 def _ordered(
     space: Workspace, source: Source, rows: int, features: Mapping[int, tuple[Feature, Column]]
 ) -> dict[int, Input]:
-    def ranges(*, may_be_nan: bool) -> Sequence[Any]:
-        values = [source.value(feature, may_be_nan=may_be_nan) for feature, _ in features.values()]
-        return space.fetch(profile.ranges(source, values))[0]
+    def ranges(indexes: Collection[int], *, may_be_nan: bool) -> dict[int, Sequence[Any]]:
+        values = [source.value(features[index][0], may_be_nan=may_be_nan) for index in indexes]
+        [row] = space.fetch(profile.ranges(source, values))
+        return {index: row[3 * place : 3 * place + 3] for place, index in enumerate(indexes)}
 
-    # A bare column's range can come from a file's statistics. Those own up to NaN only as sqltree reads files.
-    found = ranges(may_be_nan=not space.engine.private)
-    if any(value != value for value in found):
-        found = ranges(may_be_nan=True)
+    # NaN shows as a column's greatest value, and only such columns pay for a test of each row.
+    found = ranges(features, may_be_nan=False)
+    if with_nan := [index for index, (_, _, high) in found.items() if high != high]:
+        found |= ranges(with_nan, may_be_nan=True)
     inputs = {}
-    for place, (index, (feature, column)) in enumerate(features.items()):
-        known, *ends = found[3 * place : 3 * place + 3]
+    for index, (feature, column) in features.items():
+        known, *ends = found[index]
         values = [space.engine.value(end, feature.kind) for end in ends] if known else []
         ranked = not all(map(_fits_a_double, values))
         low, high = (1.0, float(known)) if ranked or not known else _key_range(values, feature.kind)

@@ -6,8 +6,7 @@ from itertools import groupby
 
 from sqltree.model import Groups, Test, Value
 from sqltree.queries.search.ranking import Ranking, feature_scores
-from sqltree.queries.search.sums import added_up
-from sqltree.training.counting import Counter
+from sqltree.queries.search.sums import added_up, counted, root_summands
 from sqltree.training.dataset import Dataset
 from sqltree.training.descent import Descent
 from sqltree.training.search import plan_search
@@ -31,10 +30,10 @@ class Scores:
 def score_features(data: Dataset) -> dict[int, Scores]:
     """For each feature that is known in some row."""
     descent = Descent(data, data.rows)
-    search = plan_search(data, descent[0].node)
+    search = plan_search(data, descent.node(0))
     if not search.ordered and not search.level_counts:
         return {}
-    sums = added_up([Counter(data, search.measures).count_afresh(descent, [0])], search.measures)
+    sums = added_up([counted(root_summands(data.rows), data.layout, search.measures)], search.measures)
     found = map(Ranking._make, data.space.fetch(feature_scores(search, sums)))
     scores = {
         feature: _scores(data, list(rows)) for feature, rows in groupby(found, key=lambda row: row.feature)

@@ -2,11 +2,12 @@
 
 import sys
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from sqlglot import exp
 
+from sqltree.engines.base import Constants
 from sqltree.model import Groups, Split, Test
 from sqltree.queries.prepare.source import Relation
 from sqltree.queries.search.routing import Stage, Way, routed
@@ -25,6 +26,10 @@ class Move(NamedTuple):
     def waiting(self) -> int:
         return self.children.stop
 
+    def sibling(self, child: int) -> int:
+        """The other child of a two-way split."""
+        return self.children[child == self.children.start]
+
 
 def plan_moves(data: Dataset, splits: Sequence[tuple[int, Split]]) -> list[Move]:
     """Number the next level's slots. A slot may come with several splits, and its rows then take each."""
@@ -39,7 +44,13 @@ def leaves_waiting(data: Dataset, split: Split) -> bool:
     return isinstance(split.missing, str) and data.inputs[split.test.feature].has_gaps
 
 
-def route(data: Dataset, rows: Relation, moves: Sequence[Move]) -> exp.Query:
+def route(
+    data: Dataset,
+    rows: Relation,
+    moves: Sequence[Move],
+    store: Callable[[exp.Query], exp.Table] | None = None,
+) -> exp.Query:
+    """The small tables are part of the query, unless there is a way to `store` them."""
     table: dict[str, list[float]] = {
         "slot": [move.slot for move in moves],
         "base": [move.children.start for move in moves],
@@ -66,7 +77,11 @@ def route(data: Dataset, rows: Relation, moves: Sequence[Move]) -> exp.Query:
         if any(field.bits for field in fields):
             table[f"shift{n}"] = [field.shift for field in fields]
             table[f"mask{n}"] = [field.mask for field in fields]
-    constants = data.space.engine.constants
+
+    def constants(columns: Constants) -> Relation:
+        found = data.space.engine.constants(columns)
+        return store(found) if store else found
+
     return routed(
         rows, data.layout, constants(table), stages, constants(listed.table) if listed.table else None
     )

@@ -16,6 +16,7 @@ from sqltree.queries.search.sums import Measures
 from sqltree.training.counting import Counter, slot_table
 from sqltree.training.dataset import Dataset
 from sqltree.training.descent import Descent
+from sqltree.training.routing import leaves_waiting
 from sqltree.training.splits import Cut, EachLevel, OrientedSplit
 from sqltree.training.surrogates import with_surrogates
 
@@ -87,18 +88,28 @@ class SplitFinder:
         self._counter = Counter(data, self._search.measures)
         self._each_level: dict[int, EachLevel] = {}
 
-    def find(self, descent: Descent, slots: Collection[int]) -> dict[int, OrientedSplit]:
-        """The best split of each of these slots that has one."""
-        if not self._search.ordered and not self._search.level_counts:
-            return {}
+    def find(
+        self, descent: Descent, slots: Collection[int]
+    ) -> tuple[dict[int, OrientedSplit], dict[int, int]]:
+        """The best split of each of these slots that has one, and the branches that will need no counting."""
+        data = self._data
+        if not slots or not (self._search.ordered or self._search.level_counts):
+            return {}, {}
         sums = self._counter.count(descent, slots)
         choices = self._choose(sums)
-        if self._data.refined:
+        if data.refined:
             choices = self._choose_exactly(descent, slots, sums, choices)
         splits = {slot: self._split(rows) for slot, rows in choices.items()}
-        if splits and self._data.algorithm.missing == "surrogate":
-            return with_surrogates(self._data, self._search, descent.rows, splits)
-        return splits
+        if splits and data.algorithm.missing == "surrogate":
+            splits = with_surrogates(data, self._search, descent.rows, splits)
+        # Fragments are rounded, so the children of a split that spreads rows do not add up to their parent.
+        is_additive = not any(leaves_waiting(data, split) for split in splits.values())
+        heavier = {
+            slot: int(choice.right_weight > choice.left_weight)
+            for slot, [choice, *_] in choices.items()
+            if is_additive and choice.family != Family.EACH_LEVEL
+        }
+        return splits, self._counter.implied(descent, heavier)
 
     def close(self) -> None:
         self._counter.close()

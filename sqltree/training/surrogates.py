@@ -21,7 +21,7 @@ def with_surrogates(
         Move(slot, Split(split.test, "stop"), range(4 * slot, 4 * slot + 2)) for slot, split in splits.items()
     ]
     branched = by_branch(route(data, rows, moves), data.layout)
-    counts = sums.by_slot(sums.counted(branched, data.layout, BY_BRANCH, None), BY_BRANCH)
+    counts = sums.counted_once(sums.summands(branched, data.layout, BY_BRANCH, None), data.layout, BY_BRANCH)
     primaries = {"slot": list(splits), "splits_on": [split.test.feature for split in splits.values()]}
     # With weights below 1, two rows weigh less than 2.
     two_rows = 2 * min(data.target.weights.lightest if data.target.weights else 1.0, 1.0) * data.unit

@@ -5,8 +5,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from sqlglot import exp
-
 from sqltree.algorithms import Task
 from sqltree.engines.base import Workspace
 from sqltree.errors import DataError, LimitError, ParameterError, suggest, warn

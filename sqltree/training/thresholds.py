@@ -9,7 +9,8 @@ from typing import Any
 from sqlglot import exp
 
 from sqltree.model import Groups, Split, Test, Threshold, Tree, Value
-from sqltree.queries.build import column, named, query
+from sqltree.queries.build import named, query, sql
+from sqltree.queries.prepare.bins import bin_count
 from sqltree.queries.prepare.keys import keyed, values_around
 from sqltree.training.dataset import Dataset
 from sqltree.training.inputs import by_type
@@ -87,4 +88,7 @@ def _keys_and_values(data: Dataset, index: int) -> exp.Query:
     if input_.feature.kind == "float":  # a driver may hand a float32 over in its short spelling
         value = source.number(input_.feature, may_be_nan=False)
     rows = keyed(source, {index: input_}, [named(value, "x")])
-    return query("SELECT :key AS k, :x FROM :rows AS r", key=data.staged_key(index), x=column("x"), rows=rows)
+    key = data.staged_key(index)
+    if index in data.binnings:  # DuckDB groups by a small integer far more quickly
+        key = sql("CAST(:bin AS SMALLINT)" if bin_count(data.binnings[index]) < 2**15 else ":bin", bin=key)
+    return query("SELECT :key AS k, x FROM :rows AS r", key=key, rows=rows)

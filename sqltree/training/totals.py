@@ -1,8 +1,9 @@
 """From the sums of a level's slots to its nodes."""
 
 import math
-from collections import defaultdict
+import operator
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any, NamedTuple
 
@@ -15,7 +16,7 @@ from sqltree.training.dataset import Dataset
 from sqltree.training.target import headroom
 
 # A node whose targets cover less than this share of its parent's scale gets a scale of its own.
-MIN_COVER = 2.0**-8
+MIN_COVER = 2.0**-12
 
 
 class Scale(NamedTuple):
@@ -35,18 +36,61 @@ class Scale(NamedTuple):
         return (y - self.origin) / self.span
 
 
-class Reached(NamedTuple):
-    """The rows in a slot. `entries` counts them as they are stored, merged or in fragments."""
+@dataclass(frozen=True)
+class Totals:
+    """The exact sums of a slot's rows. `entries` counts them as they are stored, merged or in fragments.
 
-    node: Node
+    `outcomes` are the classes' weights, or else the weighted sums of the scaled target and of its square.
+    """
+
     entries: int
+    rows: float
+    weight: float
+    outcomes: tuple[Any, ...]
     scale: Scale = Scale()
-    low: float = 0.0
+    low: float = 0.0  # no target lies outside low to high
     high: float = 0.0
 
+    def __sub__(self, part: "Totals") -> "Totals":
+        outcomes = tuple(map(operator.sub, self.outcomes, part.outcomes))
+        rest = {name: getattr(self, name) - getattr(part, name) for name in ("entries", "rows", "weight")}
+        return replace(self, outcomes=outcomes, **rest)
 
-def nothing(data: Dataset) -> Reached:
-    return Reached(Node(0.0, 0.0, (0.0,) * (data.classes or 1), 0.0), 0)
+    @property
+    def variance(self) -> float:
+        """Of the scaled target."""
+        mean, square = (outcome / Fraction(self.weight) for outcome in self.outcomes)
+        return max(float(square - mean * mean), 0.0)
+
+
+def nothing(data: Dataset) -> Totals:
+    return Totals(0, 0.0, 0.0, (0.0,) * data.classes or (0, 0))
+
+
+def as_node(data: Dataset, found: Totals) -> Node:
+    if data.classes:
+        shares = [weight / found.weight for weight in found.outcomes if weight]
+        is_entropy = data.algorithm.criterion == "entropy"
+        impurity = math.fsum(share * (math.log2(1 / share) if is_entropy else 1 - share) for share in shares)
+        return Node(found.rows, found.weight, found.outcomes, impurity)
+    if found.low == found.high:
+        return Node(found.rows, found.weight, (found.low + 0.0,), 0.0)
+    origin, span = found.scale
+    mean = float(Fraction(origin) + found.outcomes[0] / Fraction(found.weight) * Fraction(span))
+    return Node(found.rows, found.weight, (min(max(mean, found.low), found.high),), found.variance * span**2)
+
+
+def add_up(data: Dataset, rows: Relation, scales: Mapping[int, Scale]) -> dict[int, Totals]:
+    """`scales` must cover each slot's targets. Where one is much too wide, the slot is added up again."""
+    if data.classes:
+        return _by_class(data, rows)
+    found = _moments(data, rows, scales)
+    narrow = {
+        slot: Scale.covering(each.low, each.high)
+        for slot, each in found.items()
+        if 0 < each.high - each.low < each.scale.span * MIN_COVER
+    }
+    return found | _moments(data, rows, narrow) if narrow else found
 
 
 def scale_table(data: Dataset, scales: Mapping[int, Scale]) -> exp.Query:
@@ -59,62 +103,35 @@ def scale_table(data: Dataset, scales: Mapping[int, Scale]) -> exp.Query:
     )
 
 
-def class_totals(data: Dataset, rows: Relation) -> dict[int, Reached]:
-    weights: dict[int, list[float]] = defaultdict(lambda: [0.0] * data.classes)
-    sizes: dict[int, float] = defaultdict(float)
-    entries: dict[int, int] = defaultdict(int)
-    for slot, label, *amounts in data.space.fetch(totals.class_totals(rows, data.layout)):
-        weights[slot][label], size = _weight_and_rows(data, amounts)
-        sizes[slot] += size
-        entries[slot] += amounts[0]
-    return {
-        slot: Reached(class_node(data, sizes[slot], weights[slot]), entries[slot]) for slot in sorted(weights)
-    }
-
-
-def class_node(data: Dataset, rows: float, weights: Sequence[float]) -> Node:
-    total = sum(weights)
-    shares = [weight / total for weight in weights if weight]
-    if data.algorithm.criterion == "entropy":
-        impurity = sum(share * math.log2(1 / share) for share in shares)
-    else:
-        impurity = sum(share * (1 - share) for share in shares)
-    return Node(rows, total, tuple(weights), impurity)
-
-
-def target_totals(data: Dataset, rows: Relation, scales: Mapping[int, Scale]) -> dict[int, Reached]:
-    """`scales` must cover each slot's targets. Where one is much too wide, the slot is added up again."""
-    reached = _moments(data, rows, scales)
-    narrow = {
-        slot: Scale.covering(found.low, found.high)
-        for slot, found in reached.items()
-        if 0 < found.high - found.low < found.scale.span * MIN_COVER
-    }
-    return reached | _moments(data, rows, narrow) if narrow else reached
-
-
 def exact_sum(whole: Any, rest: Any, finer: float) -> Fraction:
     return int(whole) + Fraction(int(rest), int(finer))
 
 
-def _moments(data: Dataset, rows: Relation, scales: Mapping[int, Scale]) -> dict[int, Reached]:
-    finer, reached = headroom(data.target.rows), {}
-    found = data.space.fetch(totals.moments(rows, data.layout, scale_table(data, scales), data.gain, finer))
-    for slot, low, high, first, first_rest, second, second_rest, *amounts in sorted(found):
-        weight, size = _weight_and_rows(data, amounts)
-        scale, divisor = scales[slot], Fraction(weight * data.unit * data.gain)
-        mean = exact_sum(first, first_rest, finer) / divisor
-        variance = exact_sum(second, second_rest, finer) / divisor - mean * mean
-        value = min(max(float(Fraction(scale.origin) + mean * Fraction(scale.span)), low), high) + 0.0
-        impurity = max(float(variance), 0.0) * scale.span**2 if low < high else 0.0
-        reached[slot] = Reached(Node(size, weight, (value,), impurity), amounts[0], scale, low, high)
-    return reached
+def _by_class(data: Dataset, rows: Relation) -> dict[int, Totals]:
+    parts: dict[int, dict[int, tuple[int, float, float]]] = {}
+    for slot, label, *amounts in data.space.fetch(totals.class_totals(rows, data.layout)):
+        parts.setdefault(slot, {})[label] = _sizes(data, amounts)
+    found = {}
+    for slot, by_class in parts.items():
+        entries, size, weight = map(sum, zip(*by_class.values(), strict=True))
+        weights = tuple(by_class[k][2] if k in by_class else 0.0 for k in range(data.classes))
+        found[slot] = Totals(entries, size, weight, weights)
+    return found
 
 
-def _weight_and_rows(data: Dataset, amounts: Sequence[Any]) -> tuple[float, float]:
-    """From a count of entries, and the sums of the layout's amounts."""
-    entries, *sums = map(float, amounts)
-    weight = sums[0] / data.unit if sums else entries
+def _moments(data: Dataset, rows: Relation, scales: Mapping[int, Scale]) -> dict[int, Totals]:
+    finer, divisor, found = headroom(data.target.rows), Fraction(data.unit * data.gain), {}
+    wanted = totals.moments(rows, data.layout, scale_table(data, scales), data.gain, finer)
+    for slot, low, high, first, first_rest, second, second_rest, *amounts in data.space.fetch(wanted):
+        sums = exact_sum(first, first_rest, finer) / divisor, exact_sum(second, second_rest, finer) / divisor
+        found[slot] = Totals(*_sizes(data, amounts), sums, scales[slot], low, high)
+    return found
+
+
+def _sizes(data: Dataset, amounts: Sequence[Any]) -> tuple[int, float, float]:
+    """Entries, rows and weight, from a count of entries and the sums of the layout's amounts."""
+    entries, *sums = amounts
+    weight = float(sums[0]) / data.unit if sums else float(entries)
     if data.layout.has_count:
-        return weight, sums[1] / data.row_unit
-    return weight, entries if data.target.weights else weight
+        return entries, float(sums[1]) / data.row_unit, weight
+    return entries, float(entries) if data.target.weights else weight, weight

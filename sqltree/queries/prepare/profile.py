@@ -40,7 +40,9 @@ def class_sizes(source: Source, label: Expr, limit: int) -> exp.Query:
 def ranges(source: Source, values: Sequence[Expr]) -> exp.Query:
     """One row: how many of each value are known, the least and the greatest."""
     shapes = ("COUNT(:x)", "MIN(:x)", "MAX(:x)")
-    return source.select([sql(shape, x=value) for value in values for shape in shapes])
+    # With a sum among them, DuckDB reads the rows rather than a file's statistics, which mistake NaN.
+    scan = sql("SUM(CASE WHEN :x IS NULL THEN 1 END)", x=values[0])
+    return source.select([*(sql(shape, x=value) for value in values for shape in shapes), scan])
 
 
 def levels(source: Source, features: Mapping[int, Feature], limit: int) -> exp.Query:

@@ -9,8 +9,7 @@ from sqlglot import exp
 from sqltree.queries.build import Expr, column, named, query, sql, total
 from sqltree.queries.prepare.source import Relation
 
-# A word is added up as a DOUBLE, which holds this many bits exactly.
-WORD_BITS = 53
+WORD_BITS = 63
 
 
 @dataclass(frozen=True)
@@ -33,11 +32,8 @@ class Field:
         bits = sql("(:word >> :shift) & :mask", word=column(self.column), shift=self.shift, mask=self.mask)
         return exp.Cast(this=bits, to=exp.DataType(this=exp.DataType.Type[narrow]))
 
-    def decoded(self, stored: Expr) -> Expr:
-        return sql("NULLIF(:stored, 0)", stored=stored) if self.bits else stored
-
     def value(self) -> Expr:
-        return self.decoded(self.stored())
+        return sql("NULLIF(:stored, 0)", stored=self.stored()) if self.bits else self.stored()
 
 
 @dataclass(frozen=True)
@@ -65,6 +61,10 @@ class Layout:
         return [column(name) for name in dict.fromkeys(field.column for field in self.keys + self.bins)]
 
     @property
+    def bin_columns(self) -> list[Expr]:
+        return [column(name) for name in dict.fromkeys(field.column for field in self.bins)]
+
+    @property
     def carried(self) -> list[Expr]:
         """What a row keeps on its way down the tree: all but its slot."""
         return [column("y"), *map(column, self.amounts), *self.features]
@@ -84,16 +84,23 @@ def packed(sizes: Mapping[int, int]) -> dict[int, Field]:
 
 def field_columns(values: Sequence[tuple[Field, Expr, bool]]) -> list[Expr]:
     """The columns that hold these fields, each given with its value and whether that can be NULL."""
-    columns, words = [], dict[str, list[Expr]]()
+    columns, halves = [], dict[str, dict[int, list[Expr]]]()
     for field, value, has_gaps in values:
         if not field.bits:
             columns.append(named(value, field.column))
             continue
+        # Doubles are the quickest to add, but hold only half a word exactly.
+        half, shift = divmod(field.shift, 32)
         known = sql("COALESCE(:value, 0)", value=value) if has_gaps else value
-        shifted = sql(":known * :place", known=known, place=2.0**field.shift) if field.shift else known
-        words.setdefault(field.column, []).append(shifted)
+        shifted = sql(":known * :place", known=known, place=2.0**shift) if shift else known
+        halves.setdefault(field.column, {}).setdefault(half, []).append(shifted)
+    shapes = ("CAST(:terms AS BIGINT)", "CAST(:terms AS BIGINT) << 32")
     return columns + [
-        named(sql("CAST(:word AS BIGINT)", word=total(word)), name) for name, word in words.items()
+        named(
+            total(sql("(:half)", half=sql(shapes[half], terms=total(terms))) for half, terms in word.items()),
+            name,
+        )
+        for name, word in halves.items()
     ]
 
 

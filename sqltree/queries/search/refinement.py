@@ -8,7 +8,7 @@ its rows of that class alone, and with its other rows alone.
 from sqlglot import exp
 
 from sqltree.dialects import Dialect
-from sqltree.queries.build import Expr, column, named, query, sql, total, union_all, with_steps
+from sqltree.queries.build import column, named, query, sql, total, union_all, with_steps
 from sqltree.queries.prepare.source import Relation
 from sqltree.queries.prepare.staging import Layout
 from sqltree.queries.search import criteria, sums
@@ -103,21 +103,17 @@ def refined(
     measures = search.measures
 
     def opened(index: int) -> exp.Query:
-        fields: list[Expr] = [
-            named(layout.keys[index].stored(), f"b{index}"),
-            named(layout.bins[index].stored(), "bin"),
-            column("slot", "r"),
-        ]
+        key, bin_ = layout.keys[index], named(layout.bins[index].stored(), "coarse")
         inside = query(
             """
             SELECT r.* FROM :summands AS r JOIN (SELECT slot, bin FROM :promising AS p WHERE feature = :index) AS p
-              ON r.slot = p.slot AND r.bin = p.bin
+              ON r.slot = p.slot AND r.coarse = p.bin
             """,
-            summands=sums.summands(rows, layout, measures, slots, fields),
+            summands=sums.summands(rows, layout, measures, slots, [key.stored(), bin_, column("slot", "r")]),
             promising=promising,
             index=index,
         )
-        return sums.grouped(inside, layout, measures, index, layout.keys[index])
+        return sums.grouped(inside, layout, measures, index, key)
 
     closed = query(
         """

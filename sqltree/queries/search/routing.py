@@ -107,6 +107,11 @@ def spread(rows: Relation, layout: Layout, shares: Relation) -> exp.Query:
     )
 
 
+def in_slots(rows: Relation, layout: Layout, slots: Relation) -> exp.Query:
+    template = "SELECT r.slot, :carried FROM :rows AS r JOIN :slots AS c ON r.slot = c.slot"
+    return query(template, carried=layout.carried, rows=rows, slots=slots)
+
+
 def with_any_feature(rows: Relation, layout: Layout) -> exp.Query:
     known = any_of(sql(":key IS NOT NULL", key=field.value()) for field in layout.keys)
     return query("SELECT * FROM :rows AS r WHERE :known", rows=rows, known=known)

@@ -45,7 +45,7 @@ class Measures:
 
 
 def summands(
-    rows: Relation, layout: Layout, measures: Measures, slots: Relation | None, fields: Sequence[Expr]
+    rows: Relation, layout: Layout, measures: Measures, slots: Relation | None, fields: Sequence[Expr] = ()
 ) -> exp.Query:
     """The rows of these `slots`, ready to be added up. Regression needs them, with each one's scale.
 
@@ -54,7 +54,7 @@ def summands(
     key = (
         sql("r.slot * :classes + y", classes=1 << measures.class_bits) if measures.classes else sql("r.slot")
     )
-    columns = [named(key, "g"), *map(column, layout.amounts), *fields]
+    columns = [named(key, "g"), *map(column, layout.amounts), *(fields or layout.bin_columns)]
     if not measures.classes:
         scaled = "FLOOR((y - origin) * inverse_span * :weight * :gain + :half)"
         columns.append(named(sql(scaled, weight=layout.weight, gain=measures.gain, half=0.5), "s"))
@@ -64,30 +64,23 @@ def summands(
     return query(template, columns=columns, rows=rows, slots=slots)
 
 
-def counted(
-    rows: Relation, layout: Layout, measures: Measures, slots: Relation | None, *, rereads: bool = False
-) -> exp.Query:
-    """A GROUP BY for each feature. If it `rereads`, each reads `rows` rather than one shared copy."""
-    stored = [named(field.stored(), f"b{index}") for index, field in enumerate(layout.bins)]
-    part = table("part")
-    counts = union_all(
-        grouped(
-            summands(rows, layout, measures, slots, [bin_]) if rereads else part,
-            layout,
-            measures,
-            index,
-            field,
-        )
-        for index, (field, bin_) in enumerate(zip(layout.bins, stored, strict=True))
-    )
-    if rereads:
-        return counts
-    return with_steps(counts, part=summands(rows, layout, measures, slots, stored), materialized=["part"])
+def root_summands(rows: Relation) -> exp.Query:
+    """While all rows are in slot 0, a class is all the key there is."""
+    return query("SELECT *, y AS g FROM :rows AS r", rows=rows)
+
+
+def counted(part: Relation, layout: Layout, measures: Measures) -> exp.Query:
+    """A GROUP BY for each feature, each of which reads the summands."""
+    counts = (grouped(part, layout, measures, index, field) for index, field in enumerate(layout.bins))
+    return by_slot(union_all(counts), measures)
+
+
+def counted_once(part: exp.Query, layout: Layout, measures: Measures) -> exp.Query:
+    """The same, for summands that should be worked out only once."""
+    return with_steps(counted(table("part"), layout, measures), part=part, materialized=["part"])
 
 
 def grouped(part: Relation, layout: Layout, measures: Measures, index: int, field: Field) -> exp.Query:
-    """One feature's sums for each `g` and bin, from summands that hold its bin as `b<index>`."""
-    bin_ = column(f"b{index}")
     sums: dict[str, Expr] = {"w": sql("SUM(w)" if layout.has_weight else "COUNT(*)")}
     if not measures.classes:
         sums["s"] = sql("SUM(s)")
@@ -96,10 +89,10 @@ def grouped(part: Relation, layout: Layout, measures: Measures, index: int, fiel
     return query(
         "SELECT g, :index AS feature, :decoded AS bin, :sums FROM :part AS p GROUP BY g, :bin",
         index=index,
-        decoded=field.decoded(bin_),
+        decoded=field.value(),
         sums=[named(value, name) for name, value in sums.items()],
         part=part,
-        bin=bin_,
+        bin=field.stored(),
     )
 
 

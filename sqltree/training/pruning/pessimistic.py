@@ -152,7 +152,7 @@ class _Pruner:
                 level |= zip(move.children, parents[slot].ways[origin], strict=True)
             for slot, place in level.items():
                 if place.node is None:
-                    self._fill(place, descent[slot].node)
+                    self._fill(place, descent.node(slot))
         descent.close()
 
     def _plan(self, room: float) -> dict[_Place, dict[int, None]]:
