@@ -54,6 +54,7 @@ class Dialect:
     # Limits
     max_nesting: int = 24  # of CASE in CASE
     max_in_list: int | None = None
+    max_comparisons: int | None = None  # in one expression
     max_text_bytes: int | None = None
     max_query_bytes: int | None = None
 
@@ -150,6 +151,7 @@ _RECORDS = (
         timestamptz="TIMESTAMP '{} UTC'",
         is_nan={"float": "IS_NAN(x)"},
         nan_is_greatest=False,
+        max_comparisons=500,  # an expression is compiled to one JVM method, of 64 KiB at most
         max_query_bytes=1_000_000,
     ),
     Dialect(

@@ -132,15 +132,20 @@ def test_dbt_builds_the_models_and_catches_an_edit(adapter, dbt, request, tmp_pa
 def test_the_example_project_scores_and_trains(dbt, tmp_path):
     shutil.copytree(EXAMPLES, tmp_path / "examples")
     folder = tmp_path / "examples" / "dbt"
+    rules_model = (folder / "models" / "penguin_rules.py").read_text()
+    scored_rows = 'tree.predict_table(dbt.ref("penguins")).to_pandas()'
+    (folder / "models" / "rescored.py").write_text(rules_model.replace("tree.to_rules()", scored_rows))
     statuses = dbt(folder)  # its Python model needs sqltree in dbt's environment
     assert statuses == {
         "penguins": "success",
         "penguin_species": "success",
         "penguin_species_probes": "pass",
         "penguin_rules": "success",
+        "rescored": "success",
     }
     with duckdb.connect(folder / "penguins.duckdb") as connection:
         scored, rules = (connection.table(name).df() for name in ("penguin_species", "penguin_rules"))
+        assert connection.table("rescored").df().prediction.tolist() == scored.prediction.tolist()
         counts = [
             connection.sql(f"SELECT COUNT(*) FROM penguins WHERE {rule}").fetchall()[0][0]
             for rule in rules.rule
@@ -166,6 +171,14 @@ def test_probes_reach_every_leaf_and_hold_the_trees_answers(missing, seed):
     rows = [dict(zip(names, probe.values, strict=True)) for probe in probes]
     assert [probe.prediction for probe in probes] == [walk.prediction(model, row) for row in rows]
     assert {walk.walk(model, row) for row in rows} >= set(model.tree.leaves)
+
+
+def test_where_all_probes_would_not_fit_each_leaf_keeps_one(tmp_path):
+    model = replace(
+        full_model(8), features=tuple(Feature(f"{'x' * 80}{i}", "integer", False) for i in range(8))
+    )
+    *_, test = to_dbt(model, project(tmp_path), "churn", "customers", "clickhouse")
+    assert test.read_text().count(" AS expected") == len(model.tree.leaves) < len(make_probes(model))
 
 
 def test_exporting_again_changes_only_the_lines_that_differ(tmp_path):

@@ -244,6 +244,13 @@ def test_a_sources_own_prediction_stays_and_the_answer_moves_over():
     }
 
 
+def test_a_source_may_use_the_names_of_the_querys_own_parts():
+    model, rows = full_model(1), pa.table({"x0": [0, 1], "s": [1, 2], "sqltree_leaf": [0, 0]})
+    scored = scoring.predict_table(model, rows, reasons=True).to_pandas()
+    assert scored.iloc[:, :3].to_dict("list") == rows.to_pydict()
+    assert scored["reason"].tolist() == ["x0 <= 0 or missing", "x0 > 0"]
+
+
 def test_a_regression_tree_has_no_probabilities():
     with pytest.raises(ParameterError, match="no probabilities"):
         scoring.predict_table(full_model(1, classes=()), pa.table({"x0": [0]}), probabilities=True)

@@ -9,6 +9,7 @@ from decimal import Decimal
 import pytest
 
 from sqltree.api import scoring
+from sqltree.errors import LimitError
 from sqltree.export.reasons import describe_rules
 from sqltree.export.rules import to_rules
 from sqltree.export.sql import to_select, to_sql
@@ -26,7 +27,7 @@ from tests.support.random_trees import (
 )
 
 
-@pytest.fixture(scope="module", params=["duckdb", "postgres", "sqlite", "clickhouse", "mysql", "spark"])
+@pytest.fixture(scope="module", params=warehouses.DIALECTS)
 def warehouse(request, tmp_path_factory):
     with warehouses.opened(request.param, request, tmp_path_factory.mktemp("rows")) as opened:
         yield opened
@@ -55,6 +56,11 @@ def check(warehouse, model, table, rows):
     for share in shares:
         assert share == pytest.approx([walk.probabilities(model, row)[0] for row in rows], abs=1e-12)
     return predictions
+
+
+def expect_refusal_on_trino(request, warehouse):
+    if warehouse.dialect == "trino":
+        request.applymarker(pytest.mark.xfail(raises=LimitError, strict=True, reason="past Trino's limit"))
 
 
 def one_split_each(feature, tests, missing=0):
@@ -165,14 +171,17 @@ def test_classes_can_be_dates(warehouse, awkward):
 
 
 @pytest.mark.parametrize("missing", [1, "spread"])
-def test_a_chain_200_deep_runs(warehouse, missing):
+def test_a_chain_200_deep_runs(warehouse, missing, request):
+    if missing == "spread":
+        expect_refusal_on_trino(request, warehouse)
     model = chain_model(200, missing, classes=("a", "b"))
     rows = [{"x0": x} for x in (None, *range(-1, 202))]
     check(warehouse, model, warehouse.load(model.features, rows), rows)
 
 
 @pytest.mark.parametrize(("depth", "missing"), [(11, 0), (8, "spread")])
-def test_a_full_tree_of_many_leaves_runs(warehouse, depth, missing):
+def test_a_full_tree_of_many_leaves_runs(warehouse, depth, missing, request):
+    expect_refusal_on_trino(request, warehouse)
     model, rng = full_model(depth, missing, classes=("a", "b")), random.Random(0)
     rows = [{f.name: rng.choice([0, 1] * 5 + [None]) for f in model.features} for _ in range(200)]
     table = warehouse.load(model.features, rows)

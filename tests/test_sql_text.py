@@ -161,6 +161,12 @@ def test_what_a_dialect_cannot_say_is_refused(dialect, names, level, message):
         to_sql(chain([Feature(name, "text", True) for name in names], splits), dialect, "leaf")
 
 
+def test_a_tree_that_trino_cannot_compile_is_refused():
+    assert to_sql(full_model(8), "trino", "leaf").count("WHEN") == 255
+    with pytest.raises(LimitError, match="512 comparisons, and trino can compile 500"):
+        to_select(full_model(9), "t", "trino", reasons=True)
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

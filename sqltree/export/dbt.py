@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 
 import yaml
@@ -13,7 +14,7 @@ from sqltree.errors import LimitError, OutputError, ParameterError
 from sqltree.export import select
 from sqltree.export.dbt_project import ADAPTERS, Project
 from sqltree.export.formatting import formatted
-from sqltree.export.probes import make_probes, wrong_answers
+from sqltree.export.probes import Probe, make_probes, wrong_answers
 from sqltree.export.wording import describe_levels, describe_name
 from sqltree.files import PathLike, writing
 from sqltree.model import Model
@@ -38,23 +39,13 @@ def to_dbt(
     models, macros, tests = (project.folders(resource)[0] for resource in ("model", "macro", "test"))
     macro, probes = f"{name}_prediction", make_probes(model)
     [output] = select.free_names(["prediction"], select.trained_names(model), DIALECTS["duckdb"])
-
-    def case(dialect: Dialect) -> str:
-        return _jinja_safe(formatted(scoring.prediction(model, dialect), dialect))
-
-    def test(dialect: Dialect) -> str:
-        query = formatted(wrong_answers(model, probes, exp.Var(this=_CALL), dialect), dialect)
-        return _jinja_safe(query).replace(_CALL, f"{{{{ {macro}() }}}}")
-
+    case = _by_adapter(partial(_case, model), dialects, name)
+    test = _by_adapter(partial(_test, model, probes), dialects, name).replace(_CALL, f"{{{{ {macro}() }}}}")
     texts = {
-        macros / f"{macro}.sql": _MACRO.format(
-            mark=MARK, macro=macro, body=_by_adapter(case, dialects, name)
-        ),
+        macros / f"{macro}.sql": _MACRO.format(mark=MARK, macro=macro, body=case),
         models / f"{name}.sql": _MODEL.format(mark=MARK, macro=macro, output=output.name, ref=ref),
         models / f"{name}.yml": f"# {MARK}\n{_properties(model, name, ref, output.name)}",
-        tests / f"{name}_probes.sql": _TEST.format(
-            mark=MARK, name=name, body=_by_adapter(test, dialects, name)
-        ),
+        tests / f"{name}_probes.sql": _TEST.format(mark=MARK, name=name, body=test),
     }
     _check_name_is_free(project, name, models / f"{name}.sql")
     _write(texts)
@@ -84,12 +75,25 @@ _TEST = """\
 """
 
 
+def _case(model: Model, dialect: Dialect) -> str:
+    return formatted(scoring.prediction(model, dialect), dialect)
+
+
+def _test(model: Model, probes: list[Probe], dialect: Dialect) -> str:
+    """The query on all probes or, where that and the CASE together are too long, on one for each leaf."""
+    call = exp.Var(this=_CALL)
+    beside = len(_case(model, dialect).encode()) if dialect.max_query_bytes else 0
+    with suppress(LimitError):
+        return formatted(wrong_answers(model, probes, call, dialect), dialect, beside)
+    return formatted(wrong_answers(model, probes[: len(model.tree.leaves)], call, dialect), dialect, beside)
+
+
 def _by_adapter(write: Callable[[Dialect], str], dialects: Sequence[Dialect], name: str) -> str:
     """Jinja that gives each adapter its own SQL. `adapter.dispatch` would hand Redshift PostgreSQL's."""
     types_by_text: dict[str, list[str]] = {}
     for dialect in dialects or DIALECTS.values():
         try:
-            text = write(dialect)
+            text = _jinja_safe(write(dialect))
         except LimitError as error:
             if dialects:
                 raise

@@ -13,11 +13,12 @@ from sqltree.queries.build import Expr
 SMALLER_TREE = "Train a smaller tree: lower max_depth or max_leaf_nodes, or prune it."
 
 
-def formatted(node: Expr, dialect: Dialect) -> str:
+def formatted(node: Expr, dialect: Dialect, bytes_beside: int = 0) -> str:
     """The text of an expression or a query. Its indentation goes first if it is too long."""
+    _check_comparisons(node, dialect)
     for step in ("  ", ""):
         text = syntax.render(laid_out(node, dialect, step), dialect.name, pretty=isinstance(node, exp.Query))
-        size = len(text.encode())
+        size = len(text.encode()) + bytes_beside
         if not dialect.max_query_bytes or size <= dialect.max_query_bytes:
             return text
     raise LimitError(
@@ -29,6 +30,18 @@ def formatted(node: Expr, dialect: Dialect) -> str:
 def laid_out(node: Expr, dialect: Dialect, step: str = "  ") -> Any:
     """A copy in which each CASE is already written, a WHEN a line. It is for `syntax.render`."""
     return _Layout(dialect, step).copy(node, "")
+
+
+def _check_comparisons(node: Expr, dialect: Dialect) -> None:
+    if not dialect.max_comparisons:
+        return
+    parts = [*node.expressions, *node.args.get("joins", ())] if isinstance(node, exp.Select) else [node]
+    count = max(len(list(part.find_all(exp.Predicate))) for part in parts)
+    if count > dialect.max_comparisons:
+        raise LimitError(
+            f"This tree takes {count:,} comparisons, and {dialect.name} can compile "
+            f"{dialect.max_comparisons:,} in one expression. {SMALLER_TREE}"
+        )
 
 
 class _Layout:
@@ -61,7 +74,8 @@ class _Layout:
 
     def _is_row(self, node: Expr) -> bool:
         """A row of constants keeps to one line."""
-        return isinstance(node, exp.Tuple) or not node.find(exp.Column, exp.Star)
+        in_union = isinstance(node.parent, exp.Union)
+        return isinstance(node, exp.Tuple) or (in_union and not node.find(exp.Column, exp.Star))
 
     def _text(self, node: Expr, margin: str = "") -> str:
         return self.generator.generate(self.copy(node, margin), copy=False)

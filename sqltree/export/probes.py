@@ -41,7 +41,10 @@ class Probe(NamedTuple):
 
 
 def make_probes(model: Model) -> list[Probe]:
-    """The two corners of each leaf, and each split's levels and missing values, with what `predict` gives."""
+    """The two corners of each leaf, and each split's levels and missing values, with what `predict` gives.
+
+    The list starts with one probe for each leaf.
+    """
     features = scoring.used_features(model)
     positions = [model.features.index(feature) for feature in features]
     rows = list(
@@ -102,9 +105,8 @@ def _rows(model: Model) -> Iterator[Row]:
     def corner(index: int, *, upper: bool) -> Row:
         return {i: _edge(values, model.features[i].kind, upper=upper) for i, values in regions[index].items()}
 
-    for leaf in model.tree.leaves:
-        yield corner(leaf, upper=False)
-        yield corner(leaf, upper=True)
+    for upper in (True, False):
+        yield from (corner(leaf, upper=upper) for leaf in model.tree.leaves)
     for index, node in enumerate(nodes):
         if node.split:
             yield from _variations(model, node.split, corner(index, upper=True))
@@ -145,7 +147,7 @@ def _inside(bound: Bound, kind: Kind, direction: int) -> Value:
         return int(value) + direction
     if isinstance(value, date):
         return value + direction * (timedelta(days=1) if kind == "date" else timedelta(microseconds=1))
-    if kind == "float" or isinstance(value, float):
+    if kind == "float" or isinstance(value, float) or math.isinf(value):
         return math.nextafter(value, direction * math.inf)
     digit = Decimal(direction).scaleb(min(int(Decimal(value).as_tuple().exponent), 0) - 1)
     return Context(prec=100).add(Decimal(value), digit)

@@ -19,7 +19,6 @@ from sqltree.queries.constants import constant_rows
 from sqltree.queries.values import literal
 
 SOURCE = "s"  # as syntax.select calls it
-LEAF = "sqltree_leaf"
 
 
 class _Output(NamedTuple):
@@ -42,14 +41,14 @@ def scored(
     """The columns `kept`, or all, and then the answers under names that are not `taken`."""
     outputs = _outputs(model, dialect, probabilities, reasons)
     names = free_names([output.name for output in outputs], taken, dialect)
-    everything = exp.Column(this=exp.Star(), table=exp.Identifier(this=SOURCE))
-    relation, join = source, None
+    relation, everything, join = source, _all_columns(), None
     answers: list[Expr]
     if len(outputs) == 1 or len(model.tree.nodes) == 1 or scoring.spreads(model):
         answers = [output.alone() for output in outputs]
     elif dialect.excludes_columns:
-        relation, answers = _by_position(model, source, dialect, outputs, everything)
-        everything = exp.Column(this=exp.Star(except_=[column(LEAF)]), table=exp.Identifier(this=SOURCE))
+        [helper] = unused_names(["sqltree_leaf"], taken, dialect)
+        relation, answers = _by_position(model, source, dialect, outputs, helper.name)
+        everything = _all_columns(without=[column(helper.name)])
     else:
         join, answers = _by_join(model, dialect, outputs)
     aliases = [exp.Alias(this=answer, alias=name) for answer, name in zip(answers, names, strict=True)]
@@ -98,6 +97,10 @@ def unused_names(wanted: Sequence[str], taken: Sequence[str], dialect: Dialect) 
     return names
 
 
+def _all_columns(without: list[exp.Column] | None = None) -> Expr:
+    return exp.Column(this=exp.Star(except_=without), table=exp.Identifier(this=SOURCE))
+
+
 def _cut(name: str, ending: str, max_bytes: int | None) -> str:
     return (name.encode()[: max_bytes - len(ending)].decode(errors="ignore") if max_bytes else name) + ending
 
@@ -117,7 +120,7 @@ def _outputs(model: Model, dialect: Dialect, probabilities: bool, reasons: bool)
 
 
 def _by_position(
-    model: Model, source: syntax.Relation, dialect: Dialect, outputs: Sequence[_Output], everything: Expr
+    model: Model, source: syntax.Relation, dialect: Dialect, outputs: Sequence[_Output], helper: str
 ) -> tuple[exp.Select, list[Expr]]:
     """An inner query finds the leaf, and each answer is picked from a list. Rows keep their order."""
     positions = {index: position for position, index in enumerate(scoring.end_nodes(model), start=1)}
@@ -125,8 +128,8 @@ def _by_position(
     lists = [
         [literal(output.at_node(index), output.kind, dialect) for index in positions] for output in outputs
     ]
-    answers = [scoring.pick(values, column(LEAF, SOURCE), dialect) for values in lists]
-    return syntax.select(source, everything, named(position, LEAF)), answers
+    answers = [scoring.pick(values, column(helper, SOURCE), dialect) for values in lists]
+    return syntax.select(source, _all_columns(), named(position, helper)), answers
 
 
 def _by_join(model: Model, dialect: Dialect, outputs: Sequence[_Output]) -> tuple[exp.Join, list[Expr]]:

@@ -7,6 +7,7 @@ import math
 import sys
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 from sqlglot import exp
@@ -109,10 +110,9 @@ class Predicates:
 
     def within(self, region: Region) -> Expr:
         feature = self.features[region.feature]
-        column, kind = reference(feature.name, self.dialect, self.table), feature.kind
-        value = comparable(column, kind, self.dialect)
+        column, value, nan = self._spellings(feature)
         if region.only == ():
-            return is_missing(column, kind, self.dialect) if region.missing else any_of([])
+            return is_missing(column, feature.kind, self.dialect) if region.missing else any_of([])
         if region.only:
             tests = [any_of(self._among(value, region.only, feature, negate=False))]
         else:
@@ -120,13 +120,24 @@ class Predicates:
             tests += self._between(value, region, feature)
 
         # A guard is written only where the tests alone would send NaN the wrong way.
-        nan = is_nan(column, kind, self.dialect)
         nan_passes = not (region.only or region.high or (region.low and not self.dialect.nan_is_greatest))
         if region.missing:
             guards = [is_null(column), nan] if nan and not nan_passes else [is_null(column)]
             return _either([_joined(tests), *guards]) if tests else all_of([])
         tests = tests or [exp.Not(this=is_null(column))]
         return _joined([*tests, exp.Not(this=nan)] if nan and nan_passes else tests)
+
+    @cached_property
+    def _spellings(self) -> Callable[[Feature], tuple[Expr, Expr, Expr | None]]:
+        """A feature's column, the form to compare, and its test for NaN: built once for all its splits."""
+        dialect, table = self.dialect, self.table
+
+        @cache
+        def spell(feature: Feature) -> tuple[Expr, Expr, Expr | None]:
+            column = reference(feature.name, dialect, table)
+            return column, comparable(column, feature.kind, dialect), is_nan(column, feature.kind, dialect)
+
+        return spell
 
     def _among(self, value: Expr, levels: Sequence[Value], feature: Feature, *, negate: bool) -> list[Expr]:
         literals = [compared(level, feature.kind, self.dialect) for level in levels]

@@ -3,11 +3,12 @@
 import itertools
 import os
 import shutil
+import signal
 import sqlite3
 import subprocess
 import tempfile
 import time
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from datetime import date, datetime
 from decimal import Decimal
 from pathlib import Path
@@ -16,6 +17,8 @@ import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+
+from tests.support.servers import free_port
 
 ARROW_TYPES = {
     "integer": pa.int64(),
@@ -28,6 +31,18 @@ ARROW_TYPES = {
     "text": pa.string(),
     "boolean": pa.bool_(),
 }
+
+# Trino is large and slow to start, so it is tested only where SQLTREE_TRINO names its trino-server.
+DIALECTS = [
+    "duckdb",
+    "postgres",
+    "sqlite",
+    "clickhouse",
+    "mysql",
+    "spark",
+    *["trino"] * ("SQLTREE_TRINO" in os.environ),
+]
+
 _numbers = itertools.count()
 
 
@@ -69,11 +84,13 @@ class DuckDB(Warehouse):
 class _Inserting(Warehouse):
     quote, placeholder, types = '"', "%s", None
 
-    def _store(self, name, columns, table):
+    def _layout(self, columns):
         q = self.quote
-        layout = ", ".join(f"{q}{column.replace(q, q * 2)}{q} {self.types[kind]}" for column, kind in columns)
+        return ", ".join(f"{q}{column.replace(q, q * 2)}{q} {self.types[kind]}" for column, kind in columns)
+
+    def _store(self, name, columns, table):
         with closing(self.connection.cursor()) as cursor:
-            cursor.execute(f"CREATE TEMPORARY TABLE {name} ({layout})")
+            cursor.execute(f"CREATE TEMPORARY TABLE {name} ({self._layout(columns)})")
             rows = [tuple(map(self._cell, row)) for row in _tuples(table)]
             cursor.executemany(
                 f"INSERT INTO {name} VALUES ({', '.join([self.placeholder] * len(columns))})", rows
@@ -121,6 +138,23 @@ class MySQL(_Inserting):
         with self.connection.cursor() as cursor:
             cursor.execute(sql)
             return list(cursor.fetchall())
+
+
+class Trino(_Inserting):
+    dialect, placeholder = "trino", "?"
+    types = _types(
+        "BIGINT; DOUBLE; REAL; DECIMAL(18, 2); DATE; TIMESTAMP(6); "
+        "TIMESTAMP(6) WITH TIME ZONE; VARCHAR; BOOLEAN"
+    )
+
+    def _store(self, name, columns, table):
+        self.run(f"CREATE TABLE {name} ({self._layout(columns)})")
+        row = ", ".join(f"CAST(? AS {self.types[kind]})" for _, kind in columns)
+        cells = [cell for row in _tuples(table) for cell in row]
+        self.run(f"INSERT INTO {name} VALUES {', '.join([f'({row})'] * len(table))}", cells)
+
+    def run(self, sql, parameters=None):
+        return list(map(tuple, self.connection.cursor().execute(sql, parameters).fetchall()))
 
 
 class _ReadingParquet(Warehouse):
@@ -182,6 +216,9 @@ def opened(dialect, request, folder):
         case "mysql":
             with _mysql() as connection:
                 yield MySQL(connection)
+        case "trino":
+            with _trino(folder) as connection:
+                yield Trino(connection)
 
 
 @contextmanager
@@ -208,3 +245,37 @@ def _mysql():
         finally:
             server.kill()
             server.wait()
+
+
+@contextmanager
+def _trino(folder):
+    import trino
+
+    program, port = Path(os.environ["SQLTREE_TRINO"]), free_port()
+    (folder / "plugins").mkdir()
+    (folder / "plugins/memory").symlink_to(program.parent.parent / "opt/trino-server/plugin/memory")
+    (folder / "etc/catalog").mkdir(parents=True)
+    for name, settings in {
+        "config.properties": f"coordinator=true http-server.http.port={port} "
+        f"discovery.uri=http://127.0.0.1:{port} plugin.dir={folder}/plugins",
+        "node.properties": "node.environment=test node.bind-ip=127.0.0.1 node.internal-address=127.0.0.1",
+        "jvm.config": "-Xmx2G",
+        "catalog/memory.properties": "connector.name=memory",
+    }.items():
+        (folder / "etc" / name).write_text(settings.replace(" ", "\n"))
+    server = subprocess.Popen(
+        ["bash", program, "run", "--etc-dir", folder / "etc", "--data-dir", folder / "data"],
+        env={**os.environ, "PATH": f"{program.parent}{os.pathsep}{os.environ['PATH']}"},
+        start_new_session=True,
+    )
+    try:
+        where = {"host": "127.0.0.1", "port": port, "catalog": "memory", "schema": "default"}
+        with trino.dbapi.connect(**where, user="test", legacy_prepared_statements=False) as connection:
+            while server.poll() is None:
+                time.sleep(1)
+                with suppress(trino.exceptions.Error):
+                    Trino(connection).run("CREATE TABLE IF NOT EXISTS ready AS SELECT 1 AS one")
+                    break
+            yield connection
+    finally:
+        os.killpg(server.pid, signal.SIGKILL)
