@@ -2,6 +2,9 @@
 
 import logging
 import math
+import sqlite3
+from contextlib import closing
+from dataclasses import replace
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
@@ -17,7 +20,8 @@ import sqltree
 from sqltree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier
 from sqltree.api import scoring
 from sqltree.errors import ColumnError, ParameterError, SqltreeWarning
-from sqltree.model import Feature, Groups, Split, Threshold
+from sqltree.export.sql import to_select
+from sqltree.model import Feature, Groups, Split, Threshold, Tree
 from tests.support import walk, warehouses
 from tests.support.random_trees import FEATURES, LEVELS, assembled, full_model, random_model, random_rows
 
@@ -249,6 +253,25 @@ def test_a_source_may_use_the_names_of_the_querys_own_parts():
     scored = scoring.predict_table(model, rows, reasons=True).to_pandas()
     assert scored.iloc[:, :3].to_dict("list") == rows.to_pydict()
     assert scored["reason"].tolist() == ["x0 <= 0 or missing", "x0 > 0"]
+
+
+@pytest.mark.parametrize(("missing", "surrogates"), [(0, 5), ("spread", 0)])
+def test_sqlites_parser_has_room_for_the_longest_conditions_at_the_greatest_depth(missing, surrogates):
+    model, count = full_model(9 if surrogates else 7, missing), 9
+    nodes = [
+        replace(node, split=Split(tests[0], missing, tests[1:])) if node.split else node
+        for node, depth in zip(model.tree.nodes, model.tree.depths, strict=True)
+        for tests in [tuple(Threshold((depth + i) % count, NOON) for i in range(1 + surrogates))]
+    ]
+    features = tuple(Feature(f"x{i}", "timestamp", False) for i in range(count))
+    model = replace(model, features=features, trees=(Tree(tuple(nodes)),))
+    choices = np.random.default_rng(0).choice([NOON, datetime(2025, 1, 1), None], (20, count))
+    rows = [{feature.name: value for feature, value in zip(features, row, strict=True)} for row in choices]
+    with closing(sqlite3.connect(":memory:")) as connection:
+        table = warehouses.SQLite(connection).load(features, rows)
+        connection.execute(f"CREATE TEMPORARY VIEW scored AS {to_select(model, table, 'sqlite', True)}")
+        found = connection.execute("SELECT prediction FROM scored ORDER BY id").fetchall()
+    assert found == [(walk.prediction(model, row),) for row in rows]
 
 
 def test_a_regression_tree_has_no_probabilities():

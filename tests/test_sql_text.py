@@ -161,6 +161,13 @@ def test_what_a_dialect_cannot_say_is_refused(dialect, names, level, message):
         to_sql(chain([Feature(name, "text", True) for name in names], splits), dialect, "leaf")
 
 
+def test_indentation_goes_before_a_tree_is_refused_for_its_size():
+    tree, dialect = scoring.leaf(full_model(3), DIALECTS["duckdb"]), DIALECTS["duckdb"]
+    indented = formatted(tree, dialect)
+    tight = formatted(tree, replace(dialect, max_query_bytes=len(indented) - 1))
+    assert tight.splitlines() == [line.strip() for line in indented.splitlines()]
+
+
 def test_a_tree_that_trino_cannot_compile_is_refused():
     assert to_sql(full_model(8), "trino", "leaf").count("WHEN") == 255
     with pytest.raises(LimitError, match="512 comparisons, and trino can compile 500"):

@@ -27,9 +27,13 @@ def formatted(node: Expr, dialect: Dialect, bytes_beside: int = 0) -> str:
     )
 
 
+def one_line(node: Expr, dialect: Dialect) -> str:
+    return syntax.render(_Layout(dialect, "", " ").copy(node, ""), dialect.name)
+
+
 def laid_out(node: Expr, dialect: Dialect, step: str = "  ") -> Any:
     """A copy in which each CASE is already written, a WHEN a line. It is for `syntax.render`."""
-    return _Layout(dialect, step).copy(node, "")
+    return _Layout(dialect, step, "\n").copy(node, "")
 
 
 def _check_comparisons(node: Expr, dialect: Dialect) -> None:
@@ -45,11 +49,11 @@ def _check_comparisons(node: Expr, dialect: Dialect) -> None:
 
 
 class _Layout:
-    def __init__(self, dialect: Dialect, step: str) -> None:
+    def __init__(self, dialect: Dialect, step: str, line_break: str) -> None:
         self.generator = sqlglot.Dialect.get_or_raise(dialect.name).generator(
             unsupported_level=ErrorLevel.RAISE
         )
-        self.step = step
+        self.step, self.line_break = step, line_break
 
     def copy(self, node: Any, margin: str) -> Any:
         match node:
@@ -89,7 +93,7 @@ class _Layout:
             )
         if default := node.args.get("default"):
             lines.append(f"{inner}ELSE {self._text(default, inner)}")
-        return "\n".join([*lines, f"{margin}END"])
+        return self.line_break.join([*lines, f"{margin}END"])
 
     def _negation(self, test: Expr) -> str:
         """`x NOT IN` and `x IS NOT`, where sqlglot would put the NOT first."""

@@ -6,7 +6,7 @@ import pandas as pd
 from sqlglot import exp
 
 from sqltree.dialects import Dialect, dialect_named
-from sqltree.export.formatting import formatted
+from sqltree.export.formatting import one_line
 from sqltree.export.reasons import describe_rules
 from sqltree.model import Model
 from sqltree.queries.build import Expr, all_of
@@ -34,7 +34,7 @@ def _predicates(model: Model, dialect: Dialect) -> list[str]:
 
     def written(condition: Expr) -> Expr:
         """Many leaves share a condition, so each is written once. Its brackets let a user add an AND."""
-        return exp.Var(this=formatted(all_of([condition]), dialect))
+        return exp.Var(this=one_line(all_of([condition]), dialect))
 
     # A split with surrogates reads several columns, so it cannot be merged with another.
     unmerged: dict[int, tuple[Expr, ...]] = {0: ()}

@@ -14,7 +14,7 @@ from sqlglot import exp
 
 from sqltree.dialects import Dialect
 from sqltree.model import Feature, Groups, IsMissing, Split, Test, Tree, Value
-from sqltree.queries.build import Expr, all_of, any_of
+from sqltree.queries.build import Expr, all_of, any_of, case, integer
 from sqltree.queries.values import comparable, compared, is_missing, is_nan, is_null, reference
 
 
@@ -102,11 +102,18 @@ class Predicates:
     def takes(self, split: Split, branches: Collection[int], *, missing: bool) -> Expr:
         """The rows that a split sends down these branches and, if `missing`, those it has no answer for."""
         *earlier, last = (split.test, *split.surrogates)
-        condition = self.within(region(last, branches, missing=missing))
-        for test in reversed(earlier):
-            passed_on = all_of([self.within(region(test, (), missing=True)), condition])
-            condition = _either([self.within(region(test, branches, missing=False)), passed_on])
-        return condition
+        by_last = self.within(region(last, branches, missing=missing))
+        if not earlier:
+            return by_last
+        # The first test with an answer decides. As ANDs and ORs, that would nest too deep for SQLite.
+        whens = []
+        for test in earlier:
+            others = [
+                i for i in range(len(test.groups) if isinstance(test, Groups) else 2) if i not in branches
+            ]
+            for side, taken in ((branches, 1), (others, 0)):
+                whens.append((self.within(region(test, side, missing=False)), integer(taken)))
+        return exp.EQ(this=case([*whens, (by_last, integer(1))], integer(0)), expression=integer(1))
 
     def within(self, region: Region) -> Expr:
         feature = self.features[region.feature]
@@ -123,7 +130,8 @@ class Predicates:
         nan_passes = not (region.only or region.high or (region.low and not self.dialect.nan_is_greatest))
         if region.missing:
             guards = [is_null(column), nan] if nan and not nan_passes else [is_null(column)]
-            return _either([_joined(tests), *guards]) if tests else all_of([])
+            known = [exp.Paren(this=all_of(tests))] if tests[1:] else tests  # the brackets are for the reader
+            return any_of([*known, *guards]) if tests else all_of([])
         tests = tests or [exp.Not(this=is_null(column))]
         return _joined([*tests, exp.Not(this=nan)] if nan and nan_passes else tests)
 
@@ -166,11 +174,6 @@ class Predicates:
             high, inclusive = edge(region.high, 1)
             tests.append((exp.LTE if inclusive else exp.LT)(this=value, expression=high))
         return tests
-
-
-def _either(conditions: list[Expr]) -> Expr:
-    """An AND needs no brackets inside an OR, but its reader does."""
-    return any_of(exp.Paren(this=part) if isinstance(part, exp.And) else part for part in conditions)
 
 
 def _joined(tests: list[Expr]) -> Expr:

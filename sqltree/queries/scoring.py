@@ -133,6 +133,9 @@ def at_leaf(
     """
     tree, predicates = model.tree, predicates_for(model, dialect, table)
 
+    # The condition of a split with surrogates is itself a CASE.
+    max_nesting = dialect.max_nesting - any(node.split and node.split.surrogates for node in tree.nodes)
+
     def finished(chain: _Chain) -> Expr:
         return case(
             chain.whens, exp.Null() if chain.default is None else literal(chain.default, kind, dialect)
@@ -157,7 +160,7 @@ def at_leaf(
             branches = [branch for branch in group if branch < len(node.children)]
             condition = predicates.takes(node.split, branches, missing=missing in group)
             chain = outcomes[group[0]]
-            if chain.nesting == dialect.max_nesting:  # no room for one more CASE, so its WHENs join this one
+            if chain.nesting == max_nesting:  # no room for one more CASE, so its WHENs join this one
                 whens += [(all_of([condition, inner]), result) for inner, result in chain.whens]
                 chain = _Chain([], chain.default)
             whens.append((condition, finished(chain)))
