@@ -155,11 +155,17 @@ def _class_weights(value: Any) -> bool:
 _RANGES: Mapping[str, tuple[Callable[[Any], bool], str]] = {
     "max_depth": (lambda v: v is None or _whole(v, 1), "a whole number from 1, or None"),
     "min_samples_split": (lambda v: _whole(v, 2) or _share(v), "a whole number from 2, or a share up to 1.0"),
-    "min_samples_leaf": (lambda v: _whole(v, 1) or (_share(v) and v < 1), "a whole number from 1, or a share below 1.0"),
+    "min_samples_leaf": (
+        lambda v: _whole(v, 1) or (_share(v) and v < 1),
+        "a whole number from 1, or a share below 1.0",
+    ),
     "min_cases": (lambda v: _number(v) and v > 0, "a number above 0"),
     "max_leaf_nodes": (lambda v: v is None or _whole(v, 2), "a whole number from 2, or None"),
     "min_impurity_decrease": (_number, "a number from 0"),
-    "max_bins": (lambda v: v in ("auto", None) or _whole(v, 2, MAX_BINS), f"'auto', None, or 2 to {MAX_BINS}"),
+    "max_bins": (
+        lambda v: v in ("auto", None) or _whole(v, 2, MAX_BINS),
+        f"'auto', None, or 2 to {MAX_BINS}",
+    ),
     "categorical_features": (lambda v: v is None or _names(v), "a list of column names, 'all' or None"),
     "class_weight": (
         lambda v: v in ("balanced", None) or _class_weights(v),
@@ -167,11 +173,14 @@ _RANGES: Mapping[str, tuple[Callable[[Any], bool], str]] = {
     ),
     "cp": (lambda v: v is None or _number(v, least=-1), "a number from 0 (or -1, to cut nothing), or None"),
     "ccp_alpha": (_number, "a number from 0"),
-    "cv": (lambda v: isinstance(v, str) or _whole(v, 2, MAX_FOLDS), f"2 to {MAX_FOLDS} folds, or a column's name"),
+    "cv": (
+        lambda v: isinstance(v, str) or _whole(v, 2, MAX_FOLDS),
+        f"2 to {MAX_FOLDS} folds, or a column's name",
+    ),
     "validation_fraction": (lambda v: _share(v) and v < 1, "a share between 0 and 1"),
     "confidence": (lambda v: _share(v) and v <= 0.5, "a share above 0, up to 0.5"),
     "subtree_raising": (lambda v: v in (True, False), "True or False"),
-}  # fmt: skip
+}
 
 
 def learner_for(name: str, task: Task) -> Learner:

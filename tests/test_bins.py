@@ -58,3 +58,14 @@ def test_a_rare_value_among_few_keeps_its_own_bin():
     x[777] = 0.2501
     table = pd.DataFrame({"x": x, "y": x == 0.2501})
     assert sqltree.DecisionTreeClassifier().fit(table, target="y").score(table) == 1
+
+
+@pytest.mark.parametrize("learner", [sqltree.DecisionTreeClassifier, sqltree.DecisionTreeRegressor])
+def test_a_binned_search_does_not_mistake_many_levels_for_a_signal(learner):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"code": rng.integers(0, 2000, 20_000).astype(str), "x": rng.normal(size=20_000)})
+    table["y"] = 1 * (rng.random(len(table)) < 0.45 + 0.1 * (table.x > 0))
+    exact, binned = (learner(max_depth=1, max_bins=bins).fit(table, target="y") for bins in (None, 255))
+    assert (exact.feature_importances_.tolist(), binned.feature_importances_.tolist()) == ([1, 0], [0, 1])
+    alone = learner(max_depth=1, max_bins=255).fit(table, target="y", features=["code"])
+    assert (alone.apply(table) == exact.apply(table)).all()

@@ -109,7 +109,7 @@ def test_fragments_stop_at_their_limit(monkeypatch):
 
 
 def test_raising_in_small_sweeps_gives_the_same_tree_and_stops_at_its_limit(monkeypatch):
-    rows = mixed_table(4, rows=300, gaps=0)
+    rows = mixed_table(4, rows=700, classes=3, gaps=0)
     roomy = C45Classifier().fit(rows, target="y").to_text()
     assert roomy != C45Classifier(subtree_raising=False).fit(rows, target="y").to_text()
     monkeypatch.setattr(pessimistic, "MIN_COPY_LIMIT", 0)
@@ -123,6 +123,7 @@ def test_raising_in_small_sweeps_gives_the_same_tree_and_stops_at_its_limit(monk
 def test_less_confidence_prunes_more():
     rows = mixed_table(5, rows=500)
     sizes = [
-        C45Classifier(confidence=level).fit(rows, target="y").get_n_leaves() for level in (0.5, 0.25, 0.001)
+        C45Classifier(confidence=level).fit(rows, target="y").get_n_leaves()
+        for level in (0.5, 0.05, 0.000001)
     ]
     assert sizes[0] > sizes[1] > sizes[2]

@@ -66,7 +66,7 @@ def fit(
         checks.check_inputs(settings, inputs)
         folds = read_folds(space, known, fold) if fold and settings.cross_validates else None
         blank = Model(algorithm, tuple(x.feature for x in inputs), outcome, known.classes, (), recorded)
-        validator = held_out and partial(_validation_losses, held_out, known, weight)
+        validator = partial(_validation_losses, held_out, known, weight) if held_out else None
         model = train(stage(space, settings, known, inputs, folds), blank, validator, report)
     checks.warn_of_leak(model)
     return model

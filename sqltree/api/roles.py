@@ -65,9 +65,7 @@ class Columns:
         if wanted is None:
             chosen = [column for column in self.listed if column.name not in left_out]
             if unusable := [f"{c.name!r} ({c.engine_type})" for c in chosen if c.kind is None]:
-                warn(
-                    f"Left out {', '.join(unusable)}: a tree can use numbers, dates, times, text and booleans."
-                )
+                warn(f"Left out {', '.join(unusable)}: a tree cannot use such a type.")
             if any(column.name == PANDAS_INDEX for column in chosen):
                 warn(f"Left out {PANDAS_INDEX!r}, the row labels that pandas saves.")
             chosen = [column for column in chosen if column.kind and column.name != PANDAS_INDEX]
@@ -82,7 +80,8 @@ class Columns:
             )
         if len(chosen) > MAX_FEATURES:
             raise LimitError(
-                f"There are {len(chosen):,} features, and the limit is {MAX_FEATURES:,}. Choose some with features=."
+                f"There are {len(chosen):,} features, and the limit is {MAX_FEATURES:,}. "
+                "Choose some with features=."
             )
         is_all = isinstance(categorical, str) and categorical == "all"
         categories = set() if is_all else self.names(categorical, "The categorical feature")

@@ -35,7 +35,8 @@ def warn_of_lookalikes(name: str, levels: Sequence[str]) -> None:
         twin = seen.setdefault(unicodedata.normalize("NFKC", level).strip().casefold(), level)
         if twin != level:
             warn(
-                f"{name!r} has both {twin!r} and {level!r}, which count as different. If they are one, respell them."
+                f"{name!r} has both {twin!r} and {level!r}, which count as different. "
+                "If they are one, respell them."
             )
             return
 

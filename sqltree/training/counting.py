@@ -18,6 +18,10 @@ MIN_LARGE_LEVEL = 50_000
 # In a smaller node, counting the rows costs less than subtracting the bins.
 MIN_SUBTRACTED_ENTRIES = 2000
 
+# Up to this size, planning a GROUP BY for each feature takes longer than one GROUP BY on every value.
+MAX_UNPIVOTED_ENTRIES = 12_000
+MAX_UNPIVOTED_FEATURES = 100
+
 
 class Counter:
     """Keeps a level's sums until the next level's are made."""
@@ -49,7 +53,7 @@ class Counter:
             s: branch for s, branch in heavier.items() if descent[s].entries >= 2 * MIN_SUBTRACTED_ENTRIES
         }
         # Sums by raw key are about as many as the rows, so there is nothing to gain by subtracting them.
-        is_coarse = self._data.binnings or self._data.refined or all(x.levels for x in self._data.inputs)
+        is_coarse = self._data.binnings or all(x.levels for x in self._data.inputs)
         is_worth_it = sum(descent[slot].entries for slot in large) >= descent.entries / 2
         return large if self._kept and is_coarse and is_worth_it else {}
 
@@ -62,16 +66,22 @@ class Counter:
 
     def _counted(self, descent: Descent, slots: Sequence[int]) -> exp.Query:
         data, measures = self._data, self._measures
+        part = sums.summands(descent.counted, data.layout, measures, slot_table(data, descent, slots))
+        if not self._is_large(descent):
+            return in_one_statement(data, part, measures, sum(descent[slot].entries for slot in slots))
         if descent.counted is data.rows and data.classes:
             return sums.counted(sums.root_summands(data.rows), data.layout, measures)
-        part = sums.summands(descent.counted, data.layout, measures, slot_table(data, descent, slots))
-        if self._is_large(descent):
-            return sums.counted(self._scratch.add(part, "part"), data.layout, measures)
-        return sums.counted_once(part, data.layout, measures)
+        return sums.counted(self._scratch.add(part, "part"), data.layout, measures)
 
     def _booked(self, source: Relation, ledger: Sequence[tuple[int, int, int]]) -> exp.Query:
-        columns = dict(zip(("source", "slot", "sign"), zip(*ledger, strict=True), strict=True))
-        return sums.booked(source, self._measures, self._data.space.engine.constants(columns))
+        return sums.booked(source, self._measures, self._data.constants("source slot sign", ledger))
+
+
+def in_one_statement(data: Dataset, part: exp.Query, measures: Measures, entries: int) -> exp.Query:
+    width = len(data.inputs)
+    if entries > MAX_UNPIVOTED_ENTRIES or width > MAX_UNPIVOTED_FEATURES:
+        return sums.counted_once(part, data.layout, measures)
+    return sums.unpivoted(part, data.layout, measures, data.space.engine.constants({"feature": range(width)}))
 
 
 def slot_table(data: Dataset, descent: Descent, slots: Collection[int]) -> exp.Query:

@@ -1,14 +1,14 @@
 """Staging: the user's rows as a scratch table of numbers, which is all that the grower reads."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from sqlglot import exp
 
 from sqltree.algorithms import Algorithm
 from sqltree.engines.base import Workspace
-from sqltree.queries.build import Expr, column, double, named, query, sql
+from sqltree.queries.build import Expr, column, double, named, query, sql, table
 from sqltree.queries.prepare import staging
 from sqltree.queries.prepare.bins import Binning, bin_count, binned
 from sqltree.queries.prepare.keys import Input, key_column, keyed
@@ -23,32 +23,49 @@ AUTO_BINS = 255
 
 @dataclass(frozen=True)
 class Dataset:
-    """`binnings` are for the features whose keys are staged as bins; `refined` ones have both."""
-
     space: Workspace
     algorithm: Algorithm
     target: Target
     inputs: tuple[Input, ...]
+    max_bins: int | None  # None if the search is exact
     binnings: Mapping[int, Binning]
-    refined: tuple[int, ...]
     layout: Layout
-    rows: exp.Table
-    unit: float  # a weight of 1
+    unit: float  # a weight of 1, in the column w
     row_unit: float  # one row, in the column n
     folds: int  # to cross-validate on
+    rows: exp.Table
 
     @property
     def classes(self) -> int:
         return len(self.target.classes)
 
     @property
+    def refined(self) -> list[int]:
+        """The features whose bins only lead an exact search to the keys worth trying."""
+        return [] if self.max_bins else list(self.binnings)
+
+    @property
     def gain(self) -> float:
         """The factor that gives weighted amounts from -1 to 1 all the digits that their sum has room for."""
         return headroom(self.target.total_bound * self.unit)
 
-    def staged_key(self, index: int) -> Expr:
-        """A feature's key as it was staged, from the columns of `keyed`."""
-        return _staged_key(index, self.inputs[index], self.binnings.get(index))
+    def constants(self, names: str, rows: Iterable[Sequence[float]]) -> exp.Query:
+        """A small table of numbers, for a query to join to."""
+        return self.space.engine.constants(dict(zip(names.split(), zip(*rows, strict=True), strict=True)))
+
+    def is_binned(self, index: int) -> bool:
+        """Whether splits on this feature compare its bins, rather than its keys."""
+        return bool(self.max_bins) and index in self.binnings
+
+    def bin(self, index: int) -> Expr:
+        """From the columns of `keyed`. Without a binning, each key is a bin."""
+        key, input_ = key_column(index), self.inputs[index]
+        if index not in self.binnings:
+            return key
+        return binned(key, self.binnings[index], whole=input_.has_whole_keys, has_gaps=input_.has_gaps)
+
+    def compared(self, index: int) -> Expr:
+        return self.bin(index) if self.is_binned(index) else key_column(index)
 
 
 def stage(
@@ -56,78 +73,78 @@ def stage(
 ) -> Dataset:
     """`folds` is the column that names each row's fold, if there is one."""
     is_large = target.rows > SMALL_TABLE_ROWS
-    most = algorithm.max_bins if isinstance(algorithm.max_bins, int) else AUTO_BINS
-    is_exact = algorithm.max_bins is None or (algorithm.max_bins == "auto" and not is_large)
+    max_bins = (AUTO_BINS if is_large else None) if algorithm.max_bins == "auto" else algorithm.max_bins
     # Surrogates and C4.5's penalty need every key's sums, so for them exact search cannot start from bins.
-    refines = is_exact and is_large and algorithm.missing == "learn"
-    ordered = {
-        i: input_ for i, input_ in enumerate(inputs) if input_.known and not input_.feature.categorical
-    }
-    binnings = (
-        choose_bins(space, target.source, target.rows, ordered, most) if refines or not is_exact else {}
-    )
-    refined = tuple(index for index in binnings if refines)
+    refines = not max_bins and is_large and algorithm.missing == "learn"
+    ordered = {i: each for i, each in enumerate(inputs) if each.known and not each.feature.categorical}
+    binned_ones = ordered if max_bins or refines else {}
+    binnings = choose_bins(space, target.source, target.rows, binned_ones, max_bins or AUTO_BINS)
 
-    sizes = {
-        index: bin_count(binnings[index]) if index in binnings else len(input_.levels)
-        for index, input_ in enumerate(inputs)
-        if index in binnings or index not in ordered
-    }
-    words = staging.packed(sizes) if is_large and space.engine.columnar else {}
+    sizes = {i: len(each.levels) for i, each in enumerate(inputs) if i not in ordered}
+    sizes |= {index: bin_count(binning) for index, binning in binnings.items()}
+    words = staging.packed(dict(sorted(sizes.items()))) if is_large and space.engine.columnar else {}
     bins = tuple(words.get(index, Field(f"f{index}")) for index in range(len(inputs)))
-    keys = tuple(Field(f"x{index}") if index in refined else field for index, field in enumerate(bins))
+    keys = tuple(Field(f"x{i}") if refines and i in binnings else field for i, field in enumerate(bins))
 
     # Where few combinations of bins are possible, a large table is mostly repeats.
-    combinations = math.prod(size + inputs[index].has_gaps for index, size in sizes.items()) * len(
-        target.classes
-    )
-    merges = is_large and not refined and len(sizes) == len(inputs) and 0 < combinations < target.rows / 2
-    spreads = algorithm.missing == "spread" and any(input_.has_gaps for input_ in inputs)
+    combinations = math.prod(sizes.get(i, target.rows) + each.has_gaps for i, each in enumerate(inputs))
+    merges = is_large and keys == bins and 0 < 2 * combinations * len(target.classes) < target.rows
+    spreads = algorithm.missing == "spread" and any(each.has_gaps for each in inputs)
     is_weighted = target.weights is not None
-    layout = Layout(keys, bins, is_weighted or spreads or merges, is_weighted and (spreads or merges))
-    unit, row_unit = target.weight_unit(divisible=spreads), headroom(target.rows) if spreads else 1.0
+    data = Dataset(
+        space,
+        algorithm,
+        target,
+        tuple(inputs),
+        max_bins,
+        binnings,
+        Layout(
+            keys,
+            bins,
+            has_weight=is_weighted or spreads or merges,
+            has_count=is_weighted and (spreads or merges),
+        ),
+        unit=target.weight_unit(divisible=spreads),
+        row_unit=headroom(target.rows) if spreads else 1.0,
+        folds=0 if not algorithm.cross_validates else len(folds.levels) if folds else int(algorithm.cv),
+        rows=table("unstaged"),
+    )
+    return replace(data, rows=space.store(_staged_rows(data, folds, merges), "rows"))
 
-    values = [(keys[index], key_column(index), True) for index in refined]
-    for index, input_ in enumerate(inputs):
-        value = _staged_key(index, input_, binnings.get(index))
-        is_plain = index in words or index not in sizes
-        values.append((bins[index], value if is_plain else sql("CAST(:x AS INT)", x=value), input_.has_gaps))
-    amounts = {"w": target.stored_weight(unit), "n": double(row_unit)}
+
+def _staged_rows(data: Dataset, folds: Input | None, merges: bool) -> exp.Query:
+    layout, target = data.layout, data.target
+    values: list[tuple[Field, Expr, bool]] = [(layout.keys[i], key_column(i), True) for i in data.refined]
+    for index, (input_, field) in enumerate(zip(data.inputs, layout.bins, strict=True)):
+        is_whole = index in data.binnings or input_.feature.categorical
+        value = sql("CAST(:x AS INT)", x=data.bin(index)) if is_whole and not field.bits else data.bin(index)
+        values.append((field, value, input_.has_gaps))
+    amounts = {"w": target.stored_weight(data.unit), "n": double(data.row_unit)}
     own = [named(target.outcome, "y"), *(named(amounts[name], name) for name in layout.amounts)]
-    order = [
-        column("y"),
-        *(_staged_key(i, x, None if i in refined else binnings.get(i)) for i, x in enumerate(inputs)),
-    ]
-    fold = _fold(algorithm, [*order, *map(column, layout.amounts)], folds and key_column(len(inputs)))
+    fold = key_column(len(data.inputs)) if folds else _dealt_fold(data)
     rows = query(
         "SELECT 0 AS slot, y, :amounts, :fold, :fields FROM :keyed AS k",
         amounts=[column(name) for name in layout.amounts],
         fold=[named(fold, "fold")] if fold else [],
         fields=staging.field_columns(values),
-        keyed=keyed(target.source, dict(enumerate([*inputs, *filter(None, [folds])])), own),
+        keyed=keyed(target.source, dict(enumerate([*data.inputs, *filter(None, [folds])])), own),
     )
-    stored = space.store(
-        staging.merged(rows, layout, [column("fold")] * bool(fold)) if merges else rows, "rows"
-    )
-    lasting = {index: binning for index, binning in binnings.items() if index not in refined}
-    fold_count = 0 if not algorithm.cross_validates else len(folds.levels) if folds else int(algorithm.cv)
-    return Dataset(
-        space, algorithm, target, tuple(inputs), lasting, refined, layout, stored, unit, row_unit, fold_count
-    )
+    return staging.merged(rows, layout, [column("fold")] if fold else []) if merges else rows
 
 
-def _staged_key(index: int, input_: Input, binning: Binning | None) -> Expr:
-    key = key_column(index)
-    return binned(key, binning, whole=input_.has_whole_keys, has_gaps=input_.has_gaps) if binning else key
+def _dealt_fold(data: Dataset) -> Expr | None:
+    """Folds count from 1. Of a share to validate on and the rest, the share is fold 1.
 
-
-def _fold(algorithm: Algorithm, order: Sequence[Expr], named_fold: Expr | None) -> Expr | None:
-    """Folds count from 1. Of a share to validate on and the rest, the share is fold 1."""
-    if named_fold:
-        return named_fold
-    if algorithm.cross_validates:
-        return sql("CAST(FLOOR(:u * :folds) + 1 AS INT)", u=staging.dealt(order), folds=int(algorithm.cv))
-    if algorithm.holds_out:
-        share = float(algorithm.validation_fraction)
-        return sql("CASE WHEN :u < :share THEN 1 ELSE 2 END", u=staging.dealt(order), share=share)
+    Rows are dealt in the order of their target and features, so each fold gets its share of every class.
+    """
+    features = map(data.compared, range(len(data.inputs)))
+    dealt = staging.dealt([column("y"), *features, *map(column, data.layout.amounts)])
+    if data.folds:
+        return sql("CAST(FLOOR(:u * :folds) + 1 AS INT)", u=dealt, folds=data.folds)
+    if data.algorithm.holds_out:
+        return sql(
+            "CASE WHEN :u < :share THEN 1 ELSE 2 END",
+            u=dealt,
+            share=float(data.algorithm.validation_fraction),
+        )
     return None

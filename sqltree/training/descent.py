@@ -104,7 +104,7 @@ class Descent:
         for slot, move in self.implied.items():
             parent, sibling = parents[move.slot], self[move.sibling(slot)]
             self._totals[slot] = rest = parent - sibling
-            # Targets that hardly vary may be all equal, or need a scale of their own. Only their rows can tell.
+            # Targets that hardly vary may be all equal, or need their own scale. Only their rows can tell.
             if not self.data.classes and (sibling.scale != parent.scale or rest.variance < MIN_COVER**2 / 16):
                 unsure[slot] = parent.scale
         if unsure:
@@ -114,8 +114,7 @@ class Descent:
 
     def _shares(self, moves: Sequence[Move]) -> exp.Query:
         """Each branch's share of the waiting rows is its share of the rest."""
-        table: dict[str, list[float]] = {"waiting": [], "child": [], "share": []}
-        spare = self._limit - self.entries
+        shares, spare = [], self._limit - self.entries
         for move in moves:
             weights = {child: self[child].weight for child in move.children if self[child].entries}
             weights = weights or dict.fromkeys(move.children, 1.0)
@@ -125,16 +124,14 @@ class Descent:
                 self._warn_of_limit()
             spare -= added
             total = sum(weights.values())
-            table["waiting"] += [move.waiting] * len(weights)
-            table["child"] += list(weights)
-            table["share"] += [weight / total for weight in weights.values()]
-        return self.data.space.engine.constants(table)
+            shares += [(move.waiting, child, weight / total) for child, weight in weights.items()]
+        return self.data.constants("waiting child share", shares)
 
     def _warn_of_limit(self) -> None:
         if not self._has_warned:
             warn(
-                f"Rows with missing values broke into {self._limit:,} fragments, which is the limit, so at some "
-                "deep nodes they took the heaviest branch alone. Set max_depth, or raise min_cases."
+                f"Rows with missing values broke into {self._limit:,.0f} fragments, which is the limit, so "
+                "at some deep nodes they took the heaviest branch alone. Set max_depth, or raise min_cases."
             )
         self._has_warned = True
 

@@ -15,8 +15,9 @@ from sqltree.queries.prepare.source import Relation
 from sqltree.queries.search.candidates import C45_MARGIN
 from sqltree.training.dataset import Dataset
 from sqltree.training.descent import Descent
+from sqltree.training.planning import in_rows
 from sqltree.training.pruning.complexity import risk, risk_floor
-from sqltree.training.search import SplitFinder, in_rows
+from sqltree.training.search import SplitFinder
 from sqltree.training.splits import branch_count
 from sqltree.training.totals import Totals
 
@@ -26,7 +27,7 @@ Report = Callable[[int, int | None, str], None]
 class _Bud(NamedTuple):
     """A node of the newest level."""
 
-    index: int
+    node: int
     root: int
 
 
@@ -42,7 +43,7 @@ def grow(data: Dataset, rows: Relation, roots: int, report: Report) -> list[Tree
         buds = {
             slot: bud
             for slot, bud in buds.items()
-            if _may_split(data, nodes[bud.index], descent[slot], floors[bud.root])
+            if _may_split(data, nodes[bud.node], descent[slot], floors[bud.root])
         }
         splits, implied = finder.find(descent, buds)
         if not splits:
@@ -60,7 +61,7 @@ def grow(data: Dataset, rows: Relation, roots: int, report: Report) -> list[Tree
                 buds |= {slot: _Bud(place, root) for slot, place in zip(move.children, places, strict=True)}
         if algorithm.max_leaf_nodes:
             kept = set().union(*(_best_first(nodes, root, algorithm.max_leaf_nodes) for root in range(roots)))
-            buds = {slot: bud for slot, bud in buds.items() if bud.index in kept}
+            buds = {slot: bud for slot, bud in buds.items() if bud.node in kept}
     finder.close()
     descent.close()
     return [Tree.from_nodes(nodes, root) for root in range(roots)]

@@ -41,7 +41,8 @@ def read_inputs(
     identifiers = [repr(feature.name) for index, feature in categorical.items() if index not in found]
     if not found:
         raise DataError(
-            f"Each feature looks like an identifier: {', '.join(identifiers)}. To use one, name it in features=."
+            f"Each feature looks like an identifier: {', '.join(identifiers)}. "
+            "To use one, name it in features=."
         )
     if identifiers:
         what = "they look like identifiers" if identifiers[1:] else "it looks like an identifier"

@@ -9,7 +9,7 @@ from sqltree.queries.search.ranking import Ranking, feature_scores
 from sqltree.queries.search.sums import added_up, counted, root_summands
 from sqltree.training.dataset import Dataset
 from sqltree.training.descent import Descent
-from sqltree.training.search import plan_search
+from sqltree.training.planning import plan_search
 from sqltree.training.splits import Cut
 from sqltree.training.thresholds import translations
 

@@ -1,11 +1,14 @@
 """Splits as training holds them: on keys and level codes, which become values once the tree is done."""
 
 import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from sqltree.algorithms import Algorithm
-from sqltree.model import Groups, Split, Test, Threshold
-from sqltree.queries.search.candidates import C45_MARGIN
+from sqltree.model import Groups, IsMissing, Split, Test, Threshold
+from sqltree.queries.search.candidates import C45_MARGIN, Family, gray_subset
+from sqltree.queries.search.choice import Choice
 
 
 @dataclass(frozen=True)
@@ -42,3 +45,46 @@ class OrientedSplit(Split):
 
 def branch_count(test: Test) -> int:
     return len(test.groups) if isinstance(test, Groups) else 2
+
+
+def chosen_split(algorithm: Algorithm, rows: Sequence[Choice], levels: int) -> OrientedSplit:
+    """From a node's rows of `best_splits`. The chosen feature has so many levels in all."""
+    choice, test = rows[0], _chosen_test(algorithm, rows, levels)
+    if algorithm.missing == "spread" or algorithm.missing == "stop":
+        return OrientedSplit(test, algorithm.missing)
+    if algorithm.missing == "learn" and choice.known_weight < choice.node_weight:
+        missing = 1 - choice.missing_left
+    elif choice.left_weight == choice.right_weight:
+        missing = 1 - choice.lean
+    else:
+        missing = int(choice.right_weight > choice.left_weight)
+    return OrientedSplit(test, missing, left=choice.lean)
+
+
+def _chosen_test(algorithm: Algorithm, rows: Sequence[Choice], levels: int) -> Test:
+    choice = rows[0]
+    feature, position = choice.feature, choice.position
+    if choice.family == Family.EACH_LEVEL:
+        return EachLevel(feature, _each_alone(levels))
+    if choice.left_weight == choice.known_weight and not choice.missing_left:
+        return IsMissing(feature)
+    if choice.family == Family.THRESHOLD and choice.high is not None:
+        return Cut.between(algorithm, feature, position, choice.high)
+    if choice.family == Family.ONE_LEVEL:
+        return Groups(
+            feature, ((int(position),), tuple(code for code in range(1, levels + 1) if code != position))
+        )
+    is_subset = choice.family == Family.SUBSET
+    left = set(gray_subset(int(position), len(rows))) if is_subset else range(1, int(position) + 1)
+    return two_groups(feature, {int(row.level or 0): int(row.place not in left) for row in rows})
+
+
+def two_groups(feature: int, branches: Mapping[int, int]) -> Groups:
+    """From the branch of each level's code."""
+    codes = sorted(branches)
+    return Groups(feature, tuple(tuple(code for code in codes if branches[code] == side) for side in (0, 1)))
+
+
+@lru_cache(maxsize=64)
+def _each_alone(levels: int) -> tuple[tuple[int], ...]:
+    return tuple((code,) for code in range(1, levels + 1))

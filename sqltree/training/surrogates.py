@@ -4,24 +4,27 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
 
-from sqltree.model import Groups, Split, Test
-from sqltree.queries.prepare.source import Relation
+from sqltree.model import Split, Test
 from sqltree.queries.search import sums
 from sqltree.queries.search.candidates import Search
 from sqltree.queries.search.surrogates import BY_BRANCH, Surrogate, best_surrogates, by_branch
+from sqltree.training.counting import in_one_statement
 from sqltree.training.dataset import Dataset
+from sqltree.training.descent import Descent
 from sqltree.training.routing import Move, route
-from sqltree.training.splits import Cut, OrientedSplit
+from sqltree.training.splits import Cut, OrientedSplit, two_groups
 
 
 def with_surrogates(
-    data: Dataset, search: Search, rows: Relation, splits: Mapping[int, OrientedSplit]
+    data: Dataset, search: Search, descent: Descent, splits: Mapping[int, OrientedSplit]
 ) -> dict[int, OrientedSplit]:
     moves = [
         Move(slot, Split(split.test, "stop"), range(4 * slot, 4 * slot + 2)) for slot, split in splits.items()
     ]
-    branched = by_branch(route(data, rows, moves), data.layout)
-    counts = sums.counted_once(sums.summands(branched, data.layout, BY_BRANCH, None), data.layout, BY_BRANCH)
+    branched = sums.summands(
+        by_branch(route(data, descent.rows, moves), data.layout), data.layout, BY_BRANCH, None
+    )
+    counts = in_one_statement(data, branched, BY_BRANCH, sum(descent[slot].entries for slot in splits))
     primaries = {"slot": list(splits), "splits_on": [split.test.feature for split in splits.values()]}
     # With weights below 1, two rows weigh less than 2.
     two_rows = 2 * min(data.target.weights.lightest if data.target.weights else 1.0, 1.0) * data.unit
@@ -44,7 +47,4 @@ def _test(data: Dataset, rows: Sequence[Surrogate], left: int) -> Test:
     leads = {int(row.level or 0): (row.second or 0) - (row.first or 0) for row in rows}
     # An even level goes with the larger side, or else to the right.
     even = sum(leads.values()) or 1 - 2 * left
-    branches = {code: int((lead or even) > 0) for code, lead in leads.items()}
-    return Groups(
-        best.feature, tuple(tuple(code for code in branches if branches[code] == b) for b in (0, 1))
-    )
+    return two_groups(best.feature, {code: int((lead or even) > 0) for code, lead in leads.items()})

@@ -46,7 +46,7 @@ class Target:
         return self.weights.bound if self.weights else self.rows
 
     def weight_unit(self, *, divisible: bool) -> float:
-        """What a weight of 1 is stored as. It is as great as can be if weights have, or will get, fractions."""
+        """What a weight of 1 is stored as: as much as can be, if weights have or will get fractions."""
         is_whole = not divisible and (not self.weights or self.weights.are_whole)
         return min(headroom(self.total_bound), 1.0 if is_whole else math.inf)
 
@@ -161,9 +161,8 @@ def _class_weights(class_weight: Any, sizes: Mapping[Value, int]) -> list[float]
     keys = [next((key for key in names if key in given), None) for names in spellings]
     unknown = [key for key in given if key not in keys]
     if unknown and None in keys:
-        raise ParameterError(
-            f"class_weight names {unknown[0]!r}, which is not a class. {suggest(unknown[0], map(str, classes))}"
-        )
+        remedy = suggest(unknown[0], map(str, classes))
+        raise ParameterError(f"class_weight names {unknown[0]!r}, which is not a class. {remedy}")
     return [float(given.get(key, 1)) for key in keys]
 
 

@@ -42,15 +42,15 @@ def translations(data: Dataset, tests: Sequence[Test]) -> dict[Test, Test]:
             low, high = (around[test.feature, key] for key in _neighbours(data, test))
             return Threshold(test.feature, *_threshold(data, test.feature, low[0], high[1]), test.reverse)
         if isinstance(test, Groups):
-            levels: Sequence[Any] = (None, *data.inputs[test.feature].levels)
-            return Groups(test.feature, tuple(tuple(levels[code] for code in group) for group in test.groups))  # type: ignore[call-overload]
+            levels: Any = (None, *data.inputs[test.feature].levels)
+            return Groups(test.feature, tuple(tuple(levels[code] for code in group) for group in test.groups))
         return test
 
     return {test: translated(test) for test in set(tests)}
 
 
 def _threshold(data: Dataset, feature: int, below: Any, above: Any) -> tuple[Value, bool]:
-    is_exact = feature not in data.binnings
+    is_exact = not data.is_binned(feature)
     if data.algorithm.thresholds == "observed" and is_exact:
         return just_above(below, above), True
     return between(below, above, central=is_exact, strict=data.algorithm.follows_rpart)
@@ -66,11 +66,12 @@ def _neighbours(data: Dataset, cut: Cut) -> tuple[float, float]:
 
 
 def _values_around(data: Dataset, probes: Mapping[int, set[float]]) -> Around:
-    engine, around, asked = data.space.engine, {}, {}
+    engine, asked = data.space.engine, {}
+    around: dict[tuple[int, float], Any] = {}
     for feature, keys in probes.items():
         input_ = data.inputs[feature]
         is_own_key = input_.feature.kind in ("integer", "float") and not input_.ranked
-        if is_own_key and feature not in data.binnings and not _moves_rows(data):
+        if is_own_key and not data.is_binned(feature) and not _moves_rows(data):
             around |= {(feature, key): (engine.value(key, input_.feature.kind),) * 2 for key in keys}
         else:
             asked[feature] = f"{input_.feature.kind} {input_.engine_type}"
@@ -79,7 +80,7 @@ def _values_around(data: Dataset, probes: Mapping[int, set[float]]) -> Around:
         for feature, key, *values in data.space.fetch(values_around(parts)):
             kind = data.inputs[feature].feature.kind
             around[feature, key] = tuple(engine.value(value, kind) for value in values)
-    return around  # type: ignore[return-value]
+    return around
 
 
 def _keys_and_values(data: Dataset, index: int) -> exp.Query:
@@ -88,7 +89,7 @@ def _keys_and_values(data: Dataset, index: int) -> exp.Query:
     if input_.feature.kind == "float":  # a driver may hand a float32 over in its short spelling
         value = source.number(input_.feature, may_be_nan=False)
     rows = keyed(source, {index: input_}, [named(value, "x")])
-    key = data.staged_key(index)
-    if index in data.binnings:  # DuckDB groups by a small integer far more quickly
+    key = data.compared(index)
+    if data.is_binned(index):  # DuckDB groups by a small integer far more quickly
         key = sql("CAST(:bin AS SMALLINT)" if bin_count(data.binnings[index]) < 2**15 else ":bin", bin=key)
     return query("SELECT :key AS k, x FROM :rows AS r", key=key, rows=rows)

@@ -36,6 +36,9 @@ class Scale(NamedTuple):
         return (y - self.origin) / self.span
 
 
+UNSCALED = Scale()
+
+
 @dataclass(frozen=True)
 class Totals:
     """The exact sums of a slot's rows. `entries` counts them as they are stored, merged or in fragments.
@@ -47,7 +50,7 @@ class Totals:
     rows: float
     weight: float
     outcomes: tuple[Any, ...]
-    scale: Scale = Scale()
+    scale: Scale = UNSCALED
     low: float = 0.0  # no target lies outside low to high
     high: float = 0.0
 
@@ -94,13 +97,8 @@ def add_up(data: Dataset, rows: Relation, scales: Mapping[int, Scale]) -> dict[i
 
 
 def scale_table(data: Dataset, scales: Mapping[int, Scale]) -> exp.Query:
-    return data.space.engine.constants(
-        {
-            "slot": list(scales),
-            "origin": [scale.origin for scale in scales.values()],
-            "inverse_span": [1 / scale.span for scale in scales.values()],
-        }
-    )
+    rows = [(slot, scale.origin, 1 / scale.span) for slot, scale in scales.items()]
+    return data.constants("slot origin inverse_span", rows)
 
 
 def exact_sum(whole: Any, rest: Any, finer: float) -> Fraction:

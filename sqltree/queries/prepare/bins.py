@@ -16,7 +16,7 @@ _GOLDEN_RATIO = (math.sqrt(5) - 1) / 2
 
 @dataclass(frozen=True)
 class Piece:
-    """The keys from `low` to `high`, with a bin ending at each multiple of `step`; without a step, one bin."""
+    """The keys from `low` to `high`, as one bin, or with a bin ending at each multiple of `step`."""
 
     low: float
     high: float
@@ -93,7 +93,8 @@ def landmarks(
     cell = "FLOOR(:cells * (SQRT(:u) - SQRT(1 - :u) + 1) / 2)" if fine_tails else "FLOOR(:cells * :u)"
     counts = union_all(
         query(
-            "SELECT :index AS feature, :key AS k, COUNT(*) AS n FROM :keyed AS r WHERE :key IS NOT NULL GROUP BY :key",
+            "SELECT :index AS feature, :key AS k, COUNT(*) AS n FROM :keyed AS r "
+            "WHERE :key IS NOT NULL GROUP BY :key",
             index=index,
             key=key_column(index),
             keyed=keyed,
@@ -110,7 +111,8 @@ def landmarks(
                    CAST(CASE WHEN n * :cells > known THEN CEIL(known / :cells) ELSE n END AS DOUBLE) AS own
             FROM counts AS c JOIN sizes AS z ON c.feature = z.feature),
         running AS (
-            SELECT c.*, whole, SUM(own) OVER (PARTITION BY c.feature ORDER BY k ROWS UNBOUNDED PRECEDING) AS upto
+            SELECT c.*, whole,
+                   SUM(own) OVER (PARTITION BY c.feature ORDER BY k ROWS UNBOUNDED PRECEDING) AS upto
             FROM capped AS c JOIN (SELECT feature, SUM(own) AS whole FROM capped GROUP BY feature) AS z
               ON c.feature = z.feature)
         SELECT feature, k, share, kinds FROM running

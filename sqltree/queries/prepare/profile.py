@@ -13,7 +13,7 @@ MAX_SUMMED_WEIGHT = 10**9
 
 
 def target_groups(source: Source, label: Expr, amount: Expr, weight: Expr, limit: int) -> exp.Query:
-    """For each label: its rows, the range of `amount` in those that count, and what their weights are like."""
+    """For each label: its rows, the range of `amount` in those that count, and facts about their weights."""
     return query(
         """
         SELECT label, COUNT(*), COUNT(CASE WHEN w > 0 THEN 1 END),

@@ -46,6 +46,7 @@ class Search:
     subsets: Relation | None = None  # gives `levels`, `position`, and each `place` on its left side
     min_spacings: Mapping[int, float] = field(default_factory=dict)
     many_valued: tuple[int, ...] = ()  # features that do not count towards the average gain
+    discounted: tuple[int, ...] = ()  # features that lose, for each level, the `chance` of the step `chances`
 
     @property
     def learns_missing(self) -> bool:
@@ -72,7 +73,12 @@ def candidate_steps(search: Search) -> dict[str, exp.Query]:
         lefts.append(single_levels(search))
     elif search.level_counts:
         steps["multiway"] = _multiway(search)
-    if search.level_counts and search.learns_missing:
+    # The last prefix of an order is the same candidate.
+    if (
+        search.level_counts
+        and search.learns_missing
+        and not (search.ranks_levels and search.measures.classes <= 2)
+    ):
         lefts.append(_all_levels(search))
     if lefts:
         steps["two_way"] = scored(search, union_all(lefts))
@@ -82,7 +88,7 @@ def candidate_steps(search: Search) -> dict[str, exp.Query]:
 def scopes(measures: Measures) -> exp.Query:
     """For each slot and feature, the sums of all the rows, and of those where the feature is known."""
     return query(
-        "SELECT slot, feature, :node, :known FROM sums GROUP BY slot, feature",
+        "SELECT slot, feature, COUNT(bin) AS kinds, :node, :known FROM sums GROUP BY slot, feature",
         node=measures.each("SUM(:x)", "node_"),
         known=measures.each("SUM(CASE WHEN bin IS NULL THEN 0 ELSE :x END)", "known_"),
     )
@@ -127,37 +133,37 @@ def thresholds(search: Search) -> exp.Query:
 
 def _ranked(search: Search) -> exp.Query:
     """Each level's `place`: by its mean or a class's share, or else by its code, for trying all subsets."""
-    levels = query(
-        "SELECT *, COUNT(*) OVER (PARTITION BY slot, feature) AS levels FROM sums WHERE :known",
-        known=_known(search, categorical=True),
-    )
-    parts = [side.part for side in criteria.sides(search.measures, "")]
-    template = """
-        SELECT slot, feature, :family AS family, :variant AS variant, bin, levels, :measures,
-               ROW_NUMBER() OVER (PARTITION BY slot, feature ORDER BY :order, bin) AS place
-        FROM :levels AS l WHERE :wanted
-        """
+    shares = [sql(":part / w", part=side.part) for side in criteria.sides(search.measures, "")]
+    known = _known(search, categorical=True)
+    levels = query("SELECT * FROM sums WHERE :known", known=known)
 
-    def order(family: Family, variant: int, by: Expr, wanted: str) -> exp.Query:
-        condition = sql(wanted, most=MAX_EXHAUSTIVE_LEVELS)
-        known = {"measures": search.measures.columns(), "levels": levels, "wanted": condition}
-        return query(template, family=int(family), variant=variant, order=by, **known)
+    def order(family: Family, variant: int, by: Expr, condition: str) -> exp.Query:
+        return query(
+            """
+            SELECT l.*, :family AS family, :variant AS variant,
+                   ROW_NUMBER() OVER (PARTITION BY slot, feature ORDER BY :by, bin) AS place
+            FROM :levels AS l WHERE :condition
+            """,
+            family=int(family),
+            variant=variant,
+            by=by,
+            levels=levels,
+            condition=sql(condition, most=MAX_EXHAUSTIVE_LEVELS),
+        )
 
     if search.measures.classes <= 2:  # here one order holds the best of all subsets
-        return order(Family.PREFIX, 0, sql(":part / w", part=parts[0]), "levels > 1")
-    is_many = max(search.level_counts.values()) > MAX_EXHAUSTIVE_LEVELS
-    return union_all(
-        [order(Family.SUBSET, 0, column("bin"), "levels <= :most")]
-        + [
-            order(Family.PREFIX, k, sql(":part / w", part=parts[k]), "levels > :most")
-            for k in (search.heavy_classes if is_many else ())
-        ]
+        return order(Family.PREFIX, 0, shares[0], "1 = 1")
+    levels = query(
+        "SELECT *, COUNT(*) OVER (PARTITION BY slot, feature) AS levels FROM sums WHERE :known", known=known
     )
+    classes = search.heavy_classes if max(search.level_counts.values()) > MAX_EXHAUSTIVE_LEVELS else ()
+    by_class = [order(Family.PREFIX, k, shares[k], "levels > :most") for k in classes]
+    return union_all([order(Family.SUBSET, 0, column("bin"), "levels <= :most"), *by_class])
 
 
 def _prefixes(search: Search) -> exp.Query:
     return query(
-        "SELECT :labels, :running FROM ranked WHERE family = :family AND place < levels",
+        "SELECT :labels, :running FROM ranked WHERE family = :family",
         labels=_lefts(Family.PREFIX, column("place"), column("variant")),
         running=search.measures.each(
             "SUM(:x) OVER (PARTITION BY slot, feature, variant ORDER BY place ROWS UNBOUNDED PRECEDING)"
@@ -198,7 +204,7 @@ def _all_levels(search: Search) -> exp.Query:
 
 
 def parted(search: Search, lefts: exp.Query) -> exp.Query:
-    """Each candidate with the sums of both its sides. Where missing rows take a side, it comes once for each."""
+    """Each candidate with the sums of both sides; twice, where missing rows can take either."""
     left, whole = ":x", "known_"
     scope: Relation = exp.table_("scopes")
     if search.learns_missing:
@@ -213,7 +219,7 @@ def parted(search: Search, lefts: exp.Query) -> exp.Query:
         columns += [named(value, f"left_{name}"), named(rest, f"right_{name}")]
     return query(
         """
-        SELECT l.*, node_w, known_w, :side, :columns
+        SELECT l.*, kinds, node_w, known_w, :side, :columns
         FROM :lefts AS l JOIN :scope AS s ON l.slot = s.slot AND l.feature = s.feature
         """,
         side=[column("missing_left")] if search.learns_missing else [],
@@ -225,16 +231,30 @@ def parted(search: Search, lefts: exp.Query) -> exp.Query:
 
 def scored(search: Search, lefts: exp.Query) -> exp.Query:
     """The two-way candidates that are allowed, each with its gain."""
-    return query(
-        """
-        SELECT slot, feature, family, variant, position, high, missing_left, left_w, right_w, known_w, node_w,
-               :lean AS lean, :gain AS gain
-        FROM :parted AS p WHERE :allowed
-        """,
+    names = "feature family variant position high missing_left left_w right_w known_w node_w"
+    kept = [column(name) for name in names.split()]
+    gains = query(
+        "SELECT slot, :kept, kinds, :lean AS lean, :gain AS gain FROM :parted AS p WHERE :allowed",
+        kept=kept,
         lean=_lean(search.measures) if search.algorithm.follows_rpart else integer(0),
         gain=criteria.gain(search.algorithm.criterion, search.measures),
         parted=parted(search, lefts),
         allowed=all_of(_conditions(search)),
+    )
+    if not search.discounted:
+        return gains
+    # A thousandth is always left: the best subset stays the best, and is taken if nothing else splits.
+    return query(
+        """
+        SELECT g.slot, :kept, lean,
+               CASE WHEN NOT :discounted THEN gain
+                    WHEN gain - :discount > gain / 1000 THEN gain - :discount ELSE gain / 1000 END AS gain
+        FROM :gains AS g JOIN chances AS c ON g.slot = c.slot
+        """,
+        kept=kept,
+        discounted=among(search.discounted),
+        discount=sql("(kinds - 1) * chance"),
+        gains=gains,
     )
 
 
@@ -272,13 +292,14 @@ def _conditions(search: Search) -> list[Expr]:
 
 
 def _multiway(search: Search) -> exp.Query:
-    """A branch for each level. `split_info` is the entropy of the branches, and the missing rows as one more."""
+    """A branch for each level. `split_info` counts the missing rows as one more branch."""
     pairs = zip(criteria.sides(search.measures, ""), criteria.sides(search.measures, "known_"), strict=True)
     return query(
         """
         SELECT l.slot, l.feature, known_w, node_w, SUM(:gain) AS gain, SUM(:branch) + :missing AS split_info,
                COUNT(CASE WHEN w >= :least THEN 1 END) AS branches
-        FROM (SELECT * FROM sums WHERE :known) AS l JOIN scopes AS s ON l.slot = s.slot AND l.feature = s.feature
+        FROM (SELECT * FROM sums WHERE :known) AS l
+        JOIN scopes AS s ON l.slot = s.slot AND l.feature = s.feature
         GROUP BY l.slot, l.feature, known_w, node_w
         """,
         gain=total(criteria.surprise(level, whole) for level, whole in pairs),

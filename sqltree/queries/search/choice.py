@@ -18,7 +18,7 @@ AVERAGE_MARGIN = 1e-3
 
 
 class Choice(NamedTuple):
-    """A row of `best_splits`. A choice among ranked levels has a row for each, with its `level` and `place`."""
+    """A row of `best_splits`. A choice among ranked levels has a row for each `level` and its `place`."""
 
     slot: int
     feature: int
@@ -36,8 +36,10 @@ class Choice(NamedTuple):
     place: int | None
 
 
-def best_splits(search: Search, sums: Relation) -> exp.Query:
-    steps = {"sums": query("SELECT * FROM :sums AS s", sums=sums), **candidate_steps(search)}
+def best_splits(search: Search, sums: Relation, chances: exp.Query | None = None) -> exp.Query:
+    """`chances` is for a search that discounts some features. It has each `slot` and its `chance`."""
+    steps = {"sums": query("SELECT * FROM :sums AS s", sums=sums)} | ({"chances": chances} if chances else {})
+    steps |= candidate_steps(search)
     choose = _by_gain_ratio if search.algorithm.by_gain_ratio else _by_gain
     steps |= choose(search, "two_way" in steps, "multiway" in steps)
     result = query(
@@ -78,7 +80,8 @@ def first_of_best(tests: str, group: Sequence[str], score: str, close_enough: Ex
             SELECT t.*, rivals, ROW_NUMBER() OVER (
                 PARTITION BY :own ORDER BY t.feature, family, variant, position, missing_left) AS standing
             FROM :tests AS t
-            JOIN (SELECT :own, MAX(:score) AS best, COUNT(*) AS rivals FROM :tests AS t GROUP BY :own) AS b ON :same
+            JOIN (SELECT :own, MAX(:score) AS best, COUNT(*) AS rivals FROM :tests AS t GROUP BY :own) AS b
+              ON :same
             WHERE :close_enough
         ) AS near_best WHERE standing = 1
         """,
@@ -140,7 +143,8 @@ def _by_gain_ratio(search: Search, two_way: bool, multiway: bool) -> dict[str, e
         "admitted": query(
             """
             SELECT t.*, CASE WHEN split_info > :tiny THEN gain / node_w / split_info ELSE 0 END AS ratio
-            FROM tests AS t JOIN (SELECT slot, AVG(gain) AS average FROM tests WHERE :counts GROUP BY slot) AS a
+            FROM tests AS t
+            JOIN (SELECT slot, AVG(gain) AS average FROM tests WHERE :counts GROUP BY slot) AS a
               ON t.slot = a.slot
             WHERE gain >= average - node_w * :margin
             """,

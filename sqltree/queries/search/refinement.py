@@ -106,7 +106,8 @@ def refined(
         key, bin_ = layout.keys[index], named(layout.bins[index].stored(), "coarse")
         inside = query(
             """
-            SELECT r.* FROM :summands AS r JOIN (SELECT slot, bin FROM :promising AS p WHERE feature = :index) AS p
+            SELECT r.* FROM :summands AS r
+            JOIN (SELECT slot, bin FROM :promising AS p WHERE feature = :index) AS p
               ON r.slot = p.slot AND r.coarse = p.bin
             """,
             summands=sums.summands(rows, layout, measures, slots, [key.stored(), bin_, column("slot", "r")]),

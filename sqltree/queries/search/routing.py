@@ -1,6 +1,6 @@
 """Sending staged rows one level down, by a join to a small table of splits."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 
@@ -85,13 +85,13 @@ def _branch(stage: Stage, n: int) -> Expr:
     return _by(column(f"way{n}"), {int(way): sql(shapes[way], **parts) for way in sorted(stage.ways)})
 
 
-def _by(selector: Expr, options: dict[int, Expr]) -> Expr:
+def _by(selector: Expr, options: Mapping[int, Expr]) -> Expr:
     *others, (_, last) = options.items()
     return case([(integer(number), option) for number, option in others], last, of=selector)
 
 
 def spread(rows: Relation, layout: Layout, shares: Relation) -> exp.Query:
-    """Rows in a `waiting` slot of `shares` become a row in each `child`, with that `share` of their weight."""
+    """Rows in a `waiting` slot of `shares` go to each `child`, with that `share` of their weight."""
     amount = "CASE WHEN share IS NULL THEN :amount ELSE FLOOR(:amount * share + :half) END"
     return query(
         """

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from sqlglot import exp
 
-from sqltree.queries.build import Expr, column, named, query, sql, table, union_all, with_steps
+from sqltree.queries.build import Expr, case, column, integer, named, query, sql, table, union_all, with_steps
 from sqltree.queries.prepare.source import Relation
 from sqltree.queries.prepare.staging import Field, Layout
 
@@ -80,20 +80,38 @@ def counted_once(part: exp.Query, layout: Layout, measures: Measures) -> exp.Que
     return with_steps(counted(table("part"), layout, measures), part=part, materialized=["part"])
 
 
+def unpivoted(part: exp.Query, layout: Layout, measures: Measures, features: Relation) -> exp.Query:
+    """A row for each value, with no counting yet. On few rows, a short plan saves more than it costs."""
+    values = [(integer(index), field.value()) for index, field in enumerate(layout.bins)]
+    cells = query(
+        "SELECT g, feature, :bin AS bin, :amounts FROM :part AS p CROSS JOIN :features AS f",
+        bin=case(values, of=column("feature")),
+        amounts=[named(column(held) if held else integer(1), name) for name, held in _held(layout, measures)],
+        part=part,
+        features=features,
+    )
+    return by_slot(cells, measures)
+
+
 def grouped(part: Relation, layout: Layout, measures: Measures, index: int, field: Field) -> exp.Query:
-    sums: dict[str, Expr] = {"w": sql("SUM(w)" if layout.has_weight else "COUNT(*)")}
-    if not measures.classes:
-        sums["s"] = sql("SUM(s)")
-    if measures.counts_rows:
-        sums["n"] = sql("SUM(n)" if layout.has_count else "COUNT(*)")
+    sums = [
+        named(sql("SUM(:x)", x=column(held)) if held else sql("COUNT(*)"), name)
+        for name, held in _held(layout, measures)
+    ]
     return query(
         "SELECT g, :index AS feature, :decoded AS bin, :sums FROM :part AS p GROUP BY g, :bin",
         index=index,
         decoded=field.value(),
-        sums=[named(value, name) for name, value in sums.items()],
+        sums=sums,
         part=part,
         bin=field.stored(),
     )
+
+
+def _held(layout: Layout, measures: Measures) -> list[tuple[str, str | None]]:
+    """What is added up, and the summands' column for it; None where each row counts 1."""
+    names = [name for name in measures.names if name in ("w", "s", "n")]
+    return [(name, name if name in (*layout.amounts, "s") else None) for name in names]
 
 
 def by_slot(counts: exp.Query, measures: Measures) -> exp.Query:

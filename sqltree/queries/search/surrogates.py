@@ -33,7 +33,7 @@ class Surrogate(NamedTuple):
 
 
 def by_branch(routed: Relation, layout: Layout) -> exp.Query:
-    """Rows routed to four slots a split (branch 0, branch 1, no answer, spare), with the branch as their class."""
+    """Rows that were routed to 4 * slot + branch, back in their slot and with the branch as their class."""
     return query(
         "SELECT slot >> 2 AS slot, slot & 3 AS y, :amounts, :features FROM :routed AS r",
         amounts=[column(name) for name in layout.amounts],
@@ -44,7 +44,9 @@ def by_branch(routed: Relation, layout: Layout) -> exp.Query:
 
 def best_surrogates(search: Search, sums: exp.Query, primaries: Relation, two_rows: float) -> exp.Query:
     """Best first. `primaries` gives each `slot` and the feature that it `splits_on`."""
-    tests = [_cuts(search.ordered, two_rows)] if search.ordered else []
+    tests = []
+    if search.ordered:
+        tests.append(query("SELECT * FROM :cuts AS c", cuts=_cuts(search.ordered, two_rows)))
     if search.level_counts:
         tests.append(_groupings(search.level_counts, two_rows))
     useful = query(
@@ -52,8 +54,7 @@ def best_surrogates(search: Search, sums: exp.Query, primaries: Relation, two_ro
         SELECT t.*, ROW_NUMBER() OVER (PARTITION BY t.slot ORDER BY agree DESC, t.feature) AS standing
         FROM :tests AS t
         JOIN :primaries AS p ON t.slot = p.slot
-        JOIN (SELECT slot, feature, SUM(c0) AS all0, SUM(c1) AS all1 FROM sums GROUP BY slot, feature) AS a
-          ON t.slot = a.slot AND t.feature = a.feature
+        JOIN sides AS s ON t.slot = s.slot AND t.feature = s.feature
         WHERE t.feature <> splits_on AND agree > all0 AND agree > all1
         """,
         tests=union_all(tests),
@@ -62,40 +63,47 @@ def best_surrogates(search: Search, sums: exp.Query, primaries: Relation, two_ro
     result = query(
         """
         SELECT u.slot, u.feature, low, high, reversed, bin, c0, c1
-        FROM useful AS u LEFT JOIN (SELECT * FROM sums WHERE bin IS NOT NULL AND c0 + c1 > 0 AND :categorical) AS l
+        FROM useful AS u
+        LEFT JOIN (SELECT * FROM sums WHERE bin IS NOT NULL AND c0 + c1 > 0 AND :categorical) AS l
           ON u.slot = l.slot AND u.feature = l.feature
         WHERE standing <= :most ORDER BY u.slot, standing, bin
         """,
         categorical=among(list(search.level_counts)) if search.level_counts else sql("1 = 0"),
         most=integer(MAX_SURROGATES),
     )
-    return with_steps(result, sums=sums, useful=useful, materialized=["sums"])
+    sides = query(
+        """
+        SELECT slot, feature, SUM(c0) AS all0, SUM(c1) AS all1,
+               SUM(CASE WHEN bin IS NOT NULL THEN c0 END) AS known0,
+               SUM(CASE WHEN bin IS NOT NULL THEN c1 END) AS known1
+        FROM sums GROUP BY slot, feature
+        """
+    )
+    return with_steps(result, sums=sums, sides=sides, useful=useful, materialized=["sums", "sides"])
 
 
 def _cuts(features: tuple[int, ...], two_rows: float) -> exp.Query:
+    """Each feature's first best cut, in either direction, with two rows on each side."""
     return query(
         """
-        SELECT slot, feature, low, high, CASE WHEN backward > forward THEN 1 ELSE 0 END AS reversed, agree FROM (
-            SELECT *, ROW_NUMBER() OVER (PARTITION BY slot, feature ORDER BY agree DESC, low) AS standing FROM (
-                SELECT *, CASE WHEN backward > forward THEN backward ELSE forward END AS agree FROM (
-                    SELECT *, left0 + known1 - left1 AS forward, left1 + known0 - left0 AS backward FROM (
-                        SELECT slot, feature, bin AS low,
-                               LEAD(bin) OVER (PARTITION BY slot, feature ORDER BY bin) AS high,
-                               :left0 AS left0, :left1 AS left1,
-                               SUM(c0) OVER (PARTITION BY slot, feature) AS known0,
-                               SUM(c1) OVER (PARTITION BY slot, feature) AS known1
-                        FROM sums WHERE bin IS NOT NULL AND :ordered) AS running
-                    WHERE left0 + left1 >= :two_rows AND known0 + known1 - left0 - left1 >= :two_rows) AS both_ways
-            ) AS better_way
-        ) AS cuts WHERE standing = 1
+        WITH running AS (
+            SELECT slot, feature, bin AS low,
+                   LEAD(bin) OVER (PARTITION BY slot, feature ORDER BY bin) AS high,
+                   SUM(c0) OVER (PARTITION BY slot, feature ORDER BY bin ROWS UNBOUNDED PRECEDING) AS left0,
+                   SUM(c1) OVER (PARTITION BY slot, feature ORDER BY bin ROWS UNBOUNDED PRECEDING) AS left1
+            FROM sums WHERE bin IS NOT NULL AND :ordered),
+        both_ways AS (
+            SELECT r.*, left0 + known1 - left1 AS straight, left1 + known0 - left0 AS crossed
+            FROM running AS r JOIN sides AS s ON r.slot = s.slot AND r.feature = s.feature
+            WHERE left0 + left1 >= :two_rows AND known0 + known1 - left0 - left1 >= :two_rows),
+        better_way AS (
+            SELECT *, CASE WHEN crossed > straight THEN crossed ELSE straight END AS agree FROM both_ways),
+        ordered_cuts AS (
+            SELECT *, ROW_NUMBER() OVER (PARTITION BY slot, feature ORDER BY agree DESC, low) AS standing
+            FROM better_way)
+        SELECT slot, feature, low, high, CASE WHEN crossed > straight THEN 1 ELSE 0 END AS reversed, agree
+        FROM ordered_cuts WHERE standing = 1
         """,
-        **{
-            f"left{branch}": sql(
-                "SUM(:x) OVER (PARTITION BY slot, feature ORDER BY bin ROWS UNBOUNDED PRECEDING)",
-                x=column(f"c{branch}"),
-            )
-            for branch in (0, 1)
-        },
         ordered=among(features),
         two_rows=two_rows,
     )

@@ -43,7 +43,7 @@ def pessimistic_errors(weight: float, errors: float, confidence: float) -> float
     if not weight:
         return 0.0
     if errors < 1:
-        none = weight * (1 - confidence ** (1 / weight))
+        none = weight * (1 - math.pow(confidence, 1 / weight))
         return (
             errors + none + errors * (pessimistic_errors(weight, 1, confidence) - 1 - none)
             if errors
@@ -156,7 +156,7 @@ class _Pruner:
         descent.close()
 
     def _plan(self, room: float) -> dict[_Place, dict[int, None]]:
-        """Make places for as much as there is room to count, the smallest first. Give the ways that lead there."""
+        """Make places for what there is room to count, the smallest first, and give the ways there."""
         wanted: dict[_Place, dict[int, None]] = {}
         for place, shape in sorted(
             self._uncounted, key=lambda pair: pair[0].node.rows if pair[0].node else 0

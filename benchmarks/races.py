@@ -1,0 +1,80 @@
+"""Who races whom, on which table. Each ratio is of the first entry to the second."""
+
+from typing import NamedTuple
+
+
+class Entry(NamedTuple):
+    label: str
+    contender: str  # a function of `contenders`
+    table: dict  # `maker`, a function of `tables`, and its arguments
+    options: dict
+
+
+def table(rows, **others):
+    return {"maker": "synthetic", "rows": rows, **others}
+
+
+def entry(label, contender, rows, **options):
+    return Entry(label, contender, rows, options)
+
+
+def against_lightgbm(rows, **options):
+    return [entry("sqltree", "ours", rows, **options), entry("LightGBM", "lightgbm", rows, **options)]
+
+
+def on_engine(engine):
+    return [
+        entry("sqltree", "in_engine", MILLION, engine=engine),
+        entry("pull, then scikit-learn", "in_engine", MILLION, engine=engine, pull=True),
+    ]
+
+
+MILLION, FOUR_MILLION, NUMBERS = table(10**6), table(4 * 10**6), table(4 * 10**6, target="number")
+SMALL, ADULT, GAPS = table(1000, features=10), {"maker": "adult"}, table(10**6, gaps=0.05)
+
+RACES = {
+    "binned": against_lightgbm(FOUR_MILLION),
+    "regression": against_lightgbm(NUMBERS, learner="regression"),
+    "seven-classes": [
+        entry("sqltree", "ours", table(4 * 10**6, target="seven classes")),
+        entry("LightGBM, regression", "lightgbm", NUMBERS, learner="regression"),
+    ],
+    "exact": [
+        entry("sqltree", "ours", MILLION, max_bins=None),
+        entry("scikit-learn", "scikit_learn", MILLION),
+    ],
+    "beyond-memory": [
+        entry("40M rows", "ours", table(40 * 10**6), memory_limit="1GB"),
+        entry("4M rows", "ours", FOUR_MILLION, memory_limit="1GB"),
+    ],
+    "columns": [
+        entry("200 columns", "ours", table(10**6, features=200)),
+        entry("20 columns", "ours", MILLION),
+    ],
+    "levels": [
+        entry("10,000 levels", "ours", table(10**6, levels=10_000)),
+        entry("1,000 levels", "ours", table(10**6, levels=1000)),
+    ],
+    "depth": [
+        entry("depth 16", "ours", MILLION, max_depth=16),
+        entry("depth 8", "ours", MILLION),
+        entry("LightGBM, depth 16", "lightgbm", MILLION, max_depth=16),
+    ],
+    "flights": against_lightgbm({"maker": "flights"}),
+    "military": against_lightgbm({"maker": "military"}),
+    "small": [entry("sqltree", "small_fit", SMALL), entry("scikit-learn", "small_fit", SMALL, peer=True)],
+    "scoring": [
+        entry("exported SQL", "scoring", FOUR_MILLION),
+        entry("scikit-learn", "scoring", FOUR_MILLION, peer=True),
+    ],
+    "cv": [entry("10 folds", "ours", MILLION, prune="cv"), entry("one fit", "ours", MILLION)],
+    "cv-adult": [entry("10 folds", "ours", ADULT, prune="cv"), entry("one fit", "ours", ADULT)],
+    "c45-adult": [entry("C4.5", "ours", ADULT, learner="c45"), entry("CART", "ours", ADULT)],
+    "c45-gaps": [entry("C4.5", "ours", GAPS, learner="c45"), entry("CART", "ours", GAPS)],
+    **{engine: on_engine(engine) for engine in ("duckdb", "postgres", "sqlite", "spark")},
+    "rows": [
+        each._replace(label=f"{each.label}, {rows:,} rows")
+        for rows in (10**4, 10**5, 3 * 10**5, 10**6, 4 * 10**6, 16 * 10**6)
+        for each in against_lightgbm(table(rows))
+    ],
+}
