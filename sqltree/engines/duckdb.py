@@ -159,7 +159,7 @@ class DuckDB(Engine):
 
     @contextmanager
     def _guarded(self) -> Iterator[None]:
-        with _translated_errors(), stopping_on_ctrl_c(self.connection.interrupt):
+        with stopping_on_ctrl_c(self.connection.interrupt), _translated_errors():
             yield
 
     def _configure(self, threads: int | None, memory_limit: str | None) -> None:
@@ -236,7 +236,7 @@ class DuckDBRelation(DuckDB):
     """The connection behind a relation, which DuckDB lets us reach only through `relation.query`."""
 
     def __init__(self, relation: duckdb.DuckDBPyRelation) -> None:
-        # DuckDB 2 notices Ctrl-C late unless its connection is interrupted. DuckDB 1 needs no such help.
+        # DuckDB 1 hides the connection, so there Ctrl-C has to wait for the tasks that are running.
         super().__init__(getattr(relation, "_con", relation))
         self._relation = relation
         self.source = exp.table_(syntax.scratch_name())

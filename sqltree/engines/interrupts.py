@@ -24,6 +24,9 @@ def stopping_on_ctrl_c(stop: Callable[[], object] = lambda: None) -> Iterator[No
         try:
             _stops.append(stop)
             yield
+        except KeyboardInterrupt:
+            stop()  # a driver may give up waiting before the watcher wakes, and leave its query running
+            raise
         finally:
             del _stops[depth:]
 

@@ -32,6 +32,8 @@ KINDS: dict[str, Kind] = {
     "string": "text", "varchar": "text", "char": "text", "boolean": "boolean",
 }  # fmt: skip
 
+_JOB_GROUP = "spark.jobGroup.id"
+
 
 class Spark(Engine):
     dialect = dialect_named("spark")
@@ -102,16 +104,26 @@ class Spark(Engine):
     @contextmanager
     def planned(self, statement: str) -> Iterator[Any]:
         """The statement as a DataFrame. Ctrl-C during the block cancels the jobs that it started."""
-        tag = syntax.scratch_name()
-        with self._sending(statement), _translated_errors():
-            self.connection.addTag(tag)
-            try:
-                yield self.connection.sql(statement)
-            except KeyboardInterrupt:
-                self.connection.interruptTag(tag)
-                raise
-            finally:
-                self.connection.removeTag(tag)
+        with self._sending(statement), _translated_errors(), self._cancelling_on_ctrl_c():
+            yield self.connection.sql(statement)
+
+    @contextmanager
+    def _cancelling_on_ctrl_c(self) -> Iterator[None]:
+        context = vars(self.connection).get("_sc")
+        # Spark Connect has no context, and a job group that is set already is its owner's to cancel.
+        if context is None or context.getLocalProperty(_JOB_GROUP):
+            yield
+            return
+        group = syntax.scratch_name()
+        try:
+            context.setLocalProperty(_JOB_GROUP, group)
+            yield
+        except KeyboardInterrupt:
+            # The JVM goes on planning, and may start its job only after this.
+            context._jsc.sc().cancelJobGroupAndFutureJobs(group)
+            raise
+        finally:
+            context.setLocalProperty(_JOB_GROUP, None)
 
     def _run(self, statement: str) -> list[Row]:
         with self.planned(statement) as frame:
