@@ -132,7 +132,8 @@ def _loaded(path, engine):
             cursor = connection.cursor(binary=True)
             yield url, lambda: pd.DataFrame(cursor.execute(everything).fetchall(), columns=rows.columns)
     else:
-        with servers.spark_session({"spark.sql.execution.arrow.pyspark.enabled": "true"}) as session:
+        with_arrow = {"spark.sql.execution.arrow.pyspark.enabled": "true"}
+        with servers.spark_session(with_arrow, megabytes=3072) as session:
             session.read.parquet(path).createTempView("facts")
             session.sql("SELECT y, COUNT(*) FROM facts GROUP BY y").collect()  # starts the executors
             yield session, lambda: session.sql(everything).toPandas()

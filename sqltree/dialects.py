@@ -51,6 +51,10 @@ class Dialect:
     no_table: str | None = None  # what a SELECT of constants must name after FROM
     has_values: bool = True  # (VALUES ...) AS name (columns)
 
+    # Training
+    epoch_seconds: Mapping[str, str] = field(default_factory=dict)  # by kind of time
+    float32_type: str | None = None  # as the engine names it
+
     # Limits
     max_nesting: int = 24  # of CASE in CASE
     max_in_list: int | None = None
@@ -58,6 +62,8 @@ class Dialect:
     max_text_bytes: int | None = None
     max_query_bytes: int | None = None
 
+
+_TIMES = ("date", "timestamp", "timestamptz")
 
 _SPARK = Dialect(
     "spark",
@@ -68,6 +74,12 @@ _SPARK = Dialect(
     forbidden_in_names=r"\$\{",
     case_may_be_a_name=True,
     element_at="ELEMENT_AT",
+    epoch_seconds={
+        "date": "UNIX_DATE(x) * 864e2",
+        "timestamp": "TIMESTAMPDIFF(MICROSECOND, TIMESTAMP_NTZ '1970-01-01 00:00:00', x) / 1e6",
+        "timestamptz": "UNIX_MICROS(x) / 1e6",
+    },
+    float32_type="float",
 )
 
 _RECORDS = (
@@ -77,6 +89,8 @@ _RECORDS = (
         is_nan={"float": "ISNAN(x)"},
         element_at="LIST_EXTRACT",
         excludes_columns=True,
+        epoch_seconds=dict.fromkeys(_TIMES, "EPOCH(x)"),
+        float32_type="FLOAT",
     ),
     Dialect(
         "postgres",
@@ -88,6 +102,8 @@ _RECORDS = (
         folds_to="lower",
         names_keep_case=True,
         max_name_bytes=63,
+        epoch_seconds=dict.fromkeys(_TIMES, "DATE_PART('epoch', x)"),
+        float32_type="real",
     ),
     Dialect(
         "sqlite",
@@ -99,6 +115,10 @@ _RECORDS = (
         timestamp="'{}'",
         timestamptz="'{}'",
         pads_seconds=True,
+        epoch_seconds=dict.fromkeys(
+            _TIMES,
+            "CAST(STRFTIME('%s', SUBSTRING(x, 1, 19)) AS REAL) + CAST('0' || SUBSTRING(x, 20) AS REAL)",
+        ),
         control_character="CHAR({})",
         exact={
             "text": "CAST(x AS TEXT) COLLATE BINARY",

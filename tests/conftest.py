@@ -3,11 +3,20 @@ import os
 import pytest
 from hypothesis import settings
 
+from sqltree.training import counting, dataset
 from tests.support.servers import postgres_url, spark  # noqa: F401 (fixtures)
 from tests.support.sites import site  # noqa: F401
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=25)
 settings.load_profile("seeded")
+
+
+@pytest.fixture
+def as_if_large(monkeypatch):
+    """Small tables take the roads of large ones: packed bins, subtraction and refinement."""
+    monkeypatch.setattr(dataset, "SMALL_TABLE_ROWS", 10)
+    monkeypatch.setattr(counting, "MIN_LARGE_LEVEL", 10)
+    monkeypatch.setattr(counting, "MIN_SUBTRACTED_ENTRIES", 5)
 
 
 @pytest.hookimpl(wrapper=True)

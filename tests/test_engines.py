@@ -6,6 +6,7 @@ import re
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 from functools import cache
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -138,6 +139,22 @@ def test_each_engine_gives_the_same_tree_and_leaves_nothing_behind(site, name):
     assert site.state() == before
     assert tree.get_n_leaves() > 2
     assert_same_tree(tree, on_duckdb(name))
+
+
+@pytest.mark.parametrize(
+    ("site", "name"),
+    [
+        *product(
+            ["sqlite", "postgres"], ["cart", "cart-binned-weighted", "regression", "regression-binned-cv"]
+        ),
+        ("spark", "cart-binned-weighted"),
+    ],
+    indirect=["site"],
+)
+def test_each_engine_takes_the_shortcuts_for_large_tables(site, name, request):
+    expected = on_duckdb(name)
+    request.getfixturevalue("as_if_large")
+    assert_same_tree(fitted(name, site.load("items", ROWS)), expected)
 
 
 @on("sqlite", "postgres")

@@ -11,7 +11,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import sqltree
-from sqltree.training import counting, dataset
 from tests.support.comparing import impurity, rows_by_node
 from tests.support.tables import assert_counts_are_what_the_sql_gives, file_text, mixed_table
 
@@ -75,14 +74,6 @@ def test_every_split_is_the_best_that_trying_them_all_finds(seed, criterion, cla
             ]
             best = least_impurity(table[rows], weights[rows], criterion, min_leaf, one_vs_rest)
             assert (sum(left_over) if left_over else None) == pytest.approx(best, abs=1e-9)
-
-
-@pytest.fixture
-def as_if_large(monkeypatch):
-    """Small tables take the roads of large ones: packed bins, subtraction and refinement."""
-    monkeypatch.setattr(dataset, "SMALL_TABLE_ROWS", 10)
-    monkeypatch.setattr(counting, "MIN_LARGE_LEVEL", 10)
-    monkeypatch.setattr(counting, "MIN_SUBTRACTED_ENTRIES", 5)
 
 
 VARIANTS = {

@@ -1,11 +1,12 @@
 """Spark, through the user's SparkSession."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from itertools import islice
-from typing import Any
+from typing import Any, TypeVar
 
 from sqlglot import exp
 
@@ -32,18 +33,18 @@ KINDS: dict[str, Kind] = {
     "string": "text", "varchar": "text", "char": "text", "boolean": "boolean",
 }  # fmt: skip
 
-_JOB_GROUP = "spark.jobGroup.id"
+T = TypeVar("T")
 
 
 class Spark(Engine):
     dialect = dialect_named("spark")
 
     def columns(self, source: Relation) -> list[Column]:
-        with self.planned(self.render(syntax.select(source))) as frame:
-            return [
-                Column(field.name, KINDS.get(field.dataType.typeName()), field.dataType.simpleString())
-                for field in frame.schema
-            ]
+        fields = self.apply(self.render(syntax.select(source)), lambda frame: frame.schema)
+        return [
+            Column(field.name, KINDS.get(field.dataType.typeName()), field.dataType.simpleString())
+            for field in fields
+        ]
 
     def render(self, statement: exp.Expr) -> str:
         statement = statement.copy()
@@ -59,8 +60,8 @@ class Spark(Engine):
         return [name for _, name, _ in self.run("SHOW TABLES")]
 
     def batches(self, query: exp.Query) -> Iterator[list[Row]]:
-        with self.planned(self.render(query)) as frame:
-            rows = frame.toLocalIterator()
+        rows = self.apply(self.render(query), lambda frame: frame.toLocalIterator())
+        with _translated_errors():
             while batch := list(islice(rows, BATCH_ROWS)):
                 yield batch
 
@@ -101,33 +102,37 @@ class Spark(Engine):
             raise
         self.run(f"ALTER TABLE {self.render(draft)} RENAME TO {target}")
 
-    @contextmanager
-    def planned(self, statement: str) -> Iterator[Any]:
-        """The statement as a DataFrame. Ctrl-C during the block cancels the jobs that it started."""
-        with self._sending(statement), _translated_errors(), self._cancelling_on_ctrl_c():
-            yield self.connection.sql(statement)
+    def apply(self, statement: str, action: Callable[[Any], T]) -> T:
+        """The result of an action on the statement's DataFrame."""
+        with self._sending(statement):
+            return self._cancellable(lambda: action(self.connection.sql(statement)))
 
-    @contextmanager
-    def _cancelling_on_ctrl_c(self) -> Iterator[None]:
-        context = vars(self.connection).get("_sc")
-        # Spark Connect has no context, and a job group that is set already is its owner's to cancel.
-        if context is None or context.getLocalProperty(_JOB_GROUP):
-            yield
-            return
-        group = syntax.scratch_name()
-        try:
-            context.setLocalProperty(_JOB_GROUP, group)
-            yield
-        except KeyboardInterrupt:
-            # The JVM goes on planning, and may start its job only after this.
-            context._jsc.sc().cancelJobGroupAndFutureJobs(group)
-            raise
-        finally:
-            context.setLocalProperty(_JOB_GROUP, None)
+    def _cancellable(self, work: Callable[[], T]) -> T:
+        """Work in another thread, so that after Ctrl-C this one can cancel its jobs until it has ended."""
+        from pyspark import inheritable_thread_target
+
+        context: Any = vars(self.connection).get("_sc")
+        tag = syntax.scratch_name()
+
+        def tagged() -> T:
+            context.addJobTag(tag)
+            return work()
+
+        with _translated_errors():
+            if context is None:  # Spark Connect
+                return work()
+            pool = ThreadPoolExecutor(1)
+            outcome: Future[T] = pool.submit(inheritable_thread_target(self.connection)(tagged))
+            try:
+                pool.shutdown(wait=False)
+                return outcome.result()
+            finally:
+                while not outcome.done():  # a query that is still being planned has no job to cancel yet
+                    context.cancelJobsWithTag(tag)
+                    wait([outcome], timeout=0.2)
 
     def _run(self, statement: str) -> list[Row]:
-        with self.planned(statement) as frame:
-            return [tuple(row) for row in frame.collect()]
+        return self.apply(statement, lambda frame: [tuple(row) for row in frame.collect()])
 
     @contextmanager
     def _workspace(self) -> Iterator[Workspace]:
@@ -150,9 +155,12 @@ class _Checkpoints(Workspace):
             return super().fetch(short)
 
     def _create(self, name: str, query: exp.Query) -> None:
-        with self._with_steps_stored(query) as short, self.engine.planned(self.engine.render(short)) as frame:
+        def keep(frame: Any) -> None:
             self._frames[name] = frame.localCheckpoint()
             self._frames[name].createTempView(name)
+
+        with self._with_steps_stored(query) as short:
+            self.engine.apply(self.engine.render(short), keep)
 
     @contextmanager
     def _with_steps_stored(self, query: exp.Query) -> Iterator[exp.Query]:
@@ -189,5 +197,7 @@ def _translated_errors() -> Iterator[None]:
     try:
         yield
     except (PySparkException, Py4JError, ConnectionError) as error:
+        if isinstance(error.__context__, KeyboardInterrupt):  # py4j tripped while handling it
+            raise KeyboardInterrupt from None
         reason = re.sub(r"^An error occurred while calling .*\n: ", "", str(error).strip())
         raise EngineError("Spark: " + reason.partition("\n")[0][:500]) from error

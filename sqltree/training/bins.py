@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from fractions import Fraction
 from functools import cache
 from itertools import count, groupby, pairwise
@@ -183,7 +184,7 @@ def _sharpened(runs: Sequence[_Run], most: int, *, whole: bool) -> Binning:
             pieces[place] = finer
         else:
             del open_[place]
-    return tuple(pieces)
+    return tuple(replace(piece, is_dense=True) for piece in pieces)
 
 
 def _steps_from(size: float, *, whole: bool) -> Iterator[Fraction]:

@@ -10,7 +10,6 @@ from sqltree.queries.search.sums import Measures
 from sqltree.training.dataset import Dataset
 from sqltree.training.descent import Descent
 from sqltree.training.scratch import Scratch
-from sqltree.training.totals import scale_table
 
 # With fewer rows than this in a level, one statement is quicker than several lean ones.
 MIN_LARGE_LEVEL = 50_000
@@ -37,9 +36,12 @@ class Counter:
         ledger = [(slot, slot, 1) for slot in slots if slot not in derived]
         ledger += [(move.sibling(slot), slot, -1) for slot, move in derived.items()]
         parts = [self._counted(descent, sorted({source for source, _, _ in ledger}))]
-        if derived and self._kept:
-            inherited = [(move.slot, slot, 1) for slot, move in derived.items()]
-            parts = [self._booked(parts[0], ledger), self._booked(self._kept, inherited)]
+        if descent.implied and self._kept:
+            parts = [self._booked(parts[0], ledger)]
+            if derived:
+                parts.append(
+                    self._booked(self._kept, [(move.slot, slot, 1) for slot, move in derived.items()])
+                )
         result = sums.added_up(parts, self._measures)
         if not (derived or self._data.refined or self._is_large(descent)):
             self.close()
@@ -66,10 +68,12 @@ class Counter:
 
     def _counted(self, descent: Descent, slots: Sequence[int]) -> exp.Query:
         data, measures = self._data, self._measures
-        part = sums.summands(descent.counted, data.layout, measures, slot_table(data, descent, slots))
+        if descent.summands:
+            return sums.counted(descent.summands, data.layout, measures)
+        part = sums.summands(descent.rows, data.layout, measures, descent.slots(slots))
         if not self._is_large(descent):
             return in_one_statement(data, part, measures, sum(descent[slot].entries for slot in slots))
-        if descent.counted is data.rows and data.classes:
+        if descent.rows is data.rows and data.classes:
             return sums.counted(sums.root_summands(data.rows), data.layout, measures)
         return sums.counted(self._scratch.add(part, "part"), data.layout, measures)
 
@@ -82,10 +86,3 @@ def in_one_statement(data: Dataset, part: exp.Query, measures: Measures, entries
     if entries > MAX_UNPIVOTED_ENTRIES or width > MAX_UNPIVOTED_FEATURES:
         return sums.counted_once(part, data.layout, measures)
     return sums.unpivoted(part, data.layout, measures, data.space.engine.constants({"feature": range(width)}))
-
-
-def slot_table(data: Dataset, descent: Descent, slots: Collection[int]) -> exp.Query:
-    """What picks these slots' rows out, and for regression gives their scales."""
-    if data.classes:
-        return data.space.engine.constants({"slot": list(slots)})
-    return scale_table(data, {slot: descent[slot].scale for slot in slots})

@@ -120,7 +120,12 @@ def _staged_rows(data: Dataset, folds: Input | None, merges: bool) -> exp.Query:
         value = sql("CAST(:x AS INT)", x=data.bin(index)) if is_whole and not field.bits else data.bin(index)
         values.append((field, value, input_.has_gaps))
     amounts = {"w": target.stored_weight(data.unit), "n": double(data.row_unit)}
-    own = [named(target.outcome, "y"), *(named(amounts[name], name) for name in layout.amounts)]
+    outcome = (
+        staging.narrowed(target.outcome, data.classes)
+        if data.classes and layout.is_packed
+        else target.outcome
+    )
+    own = [named(outcome, "y"), *(named(amounts[name], name) for name in layout.amounts)]
     fold = key_column(len(data.inputs)) if folds else _dealt_fold(data)
     rows = query(
         "SELECT 0 AS slot, y, :amounts, :fold, :fields FROM :keyed AS k",

@@ -1,14 +1,16 @@
 """Staged rows on their way down one or more trees, a level at a time."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from sqlglot import exp
 
 from sqltree.errors import warn
 from sqltree.model import Node, Split, Tree
+from sqltree.queries.build import column
 from sqltree.queries.prepare.source import Relation
-from sqltree.queries.search.routing import in_slots, spread
+from sqltree.queries.search.routing import spread
+from sqltree.queries.search.sums import Measures, Slots, as_rows, summands
 from sqltree.training import totals
 from sqltree.training.dataset import Dataset
 from sqltree.training.routing import Move, leaves_waiting, plan_moves, route
@@ -27,13 +29,14 @@ class Descent:
     """`rows` has a `slot` for each node of the present level.
 
     The totals of an `implied` slot are its parent's less its sibling's. While there are such slots, only the
-    others' rows are stored, as `counted`, and `rows` is a query that routes the last stored level again.
+    others' rows are stored, as `summands`, and `rows` is a query that routes the last stored level again.
     """
 
     def __init__(self, data: Dataset, rows: Relation, roots: int = 1, *, room: int = 0) -> None:
         """`room` is for rows that several splits of one slot will copy."""
         self.data = data
-        self.rows = self.counted = rows
+        self.rows = rows
+        self.summands: exp.Table | None = None
         self.implied: dict[int, Move] = {}
         self._unstored_levels = 0
         self._stored, self._beside = Scratch(data.space), Scratch(data.space)
@@ -54,6 +57,9 @@ class Descent:
     def entries(self) -> int:
         return sum(found.entries for found in self._totals.values())
 
+    def slots(self, wanted: Collection[int]) -> Slots:
+        return Slots(totals.scale_table(self.data, {slot: self[slot].scale for slot in wanted}), max(wanted))
+
     def step(
         self,
         splits: Sequence[tuple[int, Split]],
@@ -69,26 +75,25 @@ class Descent:
         scales = {child: self[move.slot].scale for move in moves for child in move.children}
         self.implied = {m.children[implied[m.slot]]: m for m in moves if implied and m.slot in implied}
         self._beside.clear()
+        self.summands = None
         # A stored table has statistics, which let the engine join to it by position.
         self.rows = route(self.data, self.rows, moves, self._stored.add if self.implied else None)
         self._unstored_levels += 1
-        if not is_last and (
-            not self.implied or self._unstored_levels > MAX_UNSTORED_LEVELS or self.data.refined
-        ):
+        is_lazy = self.implied and self._unstored_levels <= MAX_UNSTORED_LEVELS and not self.data.refined
+        spreading = [move for move in moves if leaves_waiting(self.data, move.split)]
+        if not (is_last or is_lazy or spreading):
             self._store(self.rows)
-        self.counted = self.rows
         if self.implied:
-            others = self._beside.add(
-                self.data.space.engine.constants({"slot": list(scales.keys() - self.implied)})
-            )
-            counted = in_slots(self.rows, self.data.layout, others)
-            self.counted = counted if is_last else self._beside.add(counted, "counted")
-        self._totals = totals.add_up(self.data, self.counted, scales)
-        self._subtract(parents)
+            self._count_others({s: scale for s, scale in scales.items() if s not in self.implied}, is_last)
+            self._subtract(parents)
+        else:
+            self._totals = totals.add_up(self.data, self.rows, scales)
 
-        if waiting := [m for m in moves if leaves_waiting(self.data, m.split) and self[m.waiting].entries]:
+        if waiting := [move for move in spreading if self[move.waiting].entries]:
             self._store(spread(self.rows, self.data.layout, self._shares(waiting)))
             self._totals = totals.add_up(self.data, self.rows, scales)
+        elif spreading and not is_last:
+            self._store(self.rows)
         return moves
 
     def close(self) -> None:
@@ -96,8 +101,18 @@ class Descent:
         self._beside.clear()
 
     def _store(self, rows: exp.Query) -> None:
-        self.rows = self.counted = self._stored.replace(rows, "rows")
+        self.rows = self._stored.replace(rows, "rows")
         self._unstored_levels = 0
+
+    def _count_others(self, scales: Mapping[int, Scale], is_last: bool) -> None:
+        data, measures = self.data, Measures(self.data.classes, gain=self.data.gain)
+        slots = Slots(self._beside.add(totals.scale_table(data, scales)), max(scales))
+        kept = [*data.layout.bin_columns, *([] if data.classes else [column("y")])]
+        part = summands(self.rows, data.layout, measures, slots, kept)
+        stored = None if is_last else self._beside.add(part, "part")
+        self._totals = totals.add_up(data, as_rows(stored or part, data.layout, measures), scales)
+        if data.classes or all(found.scale == scales[slot] for slot, found in self._totals.items()):
+            self.summands = stored
 
     def _subtract(self, parents: Mapping[int, Totals]) -> None:
         unsure = {}
@@ -110,7 +125,7 @@ class Descent:
         if unsure:
             self._totals |= totals.add_up(self.data, self.rows, unsure)
             self.implied = {slot: move for slot, move in self.implied.items() if slot not in unsure}
-            self.counted = self.rows
+            self.summands = None
 
     def _shares(self, moves: Sequence[Move]) -> exp.Query:
         """Each branch's share of the waiting rows is its share of the rest."""

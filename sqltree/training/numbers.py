@@ -49,7 +49,7 @@ def between(low: Any, high: Any, *, central: bool, strict: bool) -> tuple[Value,
 
 def just_above(low: Any, high: Any) -> Value:
     """`low` itself, or if that is a long double, a shorter one within a millionth of it and below `high`."""
-    if not isinstance(low, float) or not math.isfinite(low) or _is_typed(Fraction(repr(low))):
+    if not isinstance(low, float) or not math.isfinite(low) or is_typed(Fraction(repr(low))):
         return low  # type: ignore[no-any-return]
     value = float(shortest(Fraction(low), Fraction(low) + abs(Fraction(low)) / 10**6))
     return value if low <= value < high else low
@@ -58,7 +58,7 @@ def just_above(low: Any, high: Any) -> Value:
 def _inside(low: Fraction, high: Fraction, *, central: bool) -> Fraction:
     middle, gap = (low + high) / 2, high - low
     if central:
-        return middle if _is_typed(middle) else shortest(middle - gap / 20, middle + gap / 20)
+        return middle if is_typed(middle) else shortest(middle - gap / 20, middle + gap / 20)
     # Where there is room, stay clear of the ends: a float32 0.1 is a little more than the double 0.1.
     margin = max(abs(low), abs(high)) / 10**6
     margin = margin if gap > 100 * margin else gap / 10**6
@@ -90,7 +90,7 @@ def _finite(low: float, high: float) -> tuple[float, float]:
     return low, min(low + 2 * max(abs(low), 1), most) if math.isinf(high) else high
 
 
-def _is_typed(number: Fraction) -> bool:
+def is_typed(number: Fraction) -> bool:
     return len(_decimal(number).as_tuple().digits) <= TYPED_DIGITS
 
 

@@ -60,15 +60,16 @@ def route(
         ],
     }
     listed, stages = _Listed(data), []
-    chains = [(move.split.test, *move.split.surrogates) for move in moves]
-    for n in range(max(len(chain) if data.inputs[chain[0].feature].has_gaps else 1 for chain in chains)):
-        tests = [
-            chain[min(n, len(chain) - 1)] for chain in chains
-        ]  # a test that had no answer has none again
+    chains = [_chain(data, move.split) for move in moves]
+    for n in range(max(map(len, chains))):
+        # A short chain repeats its last test, which again has no answer.
+        tests = [chain[min(n, len(chain) - 1)] for chain in chains]
         fields = [data.layout.keys[test.feature] for test in tests]
         places = {name: place for place, name in enumerate(dict.fromkeys(field.column for field in fields))}
         ways, cuts = zip(*(_way(test, listed) for test in tests), strict=True)
-        stages.append(Stage(list(places), set(fields), set(ways)))
+        stages.append(
+            Stage(list(places), set(fields), set(ways), any(data.inputs[t.feature].has_gaps for t in tests))
+        )
         table[f"place{n}"] = [places[field.column] for field in fields]
         table[f"way{n}"] = [int(way) for way in ways]
         # Whole keys are quicker to compare with whole cuts.
@@ -85,6 +86,16 @@ def route(
     return routed(
         rows, data.layout, constants(table), stages, constants(listed.table) if listed.table else None
     )
+
+
+def _chain(data: Dataset, split: Split) -> list[Test]:
+    """The split's tests, up to the first that has an answer for every row."""
+    tests = [split.test]
+    for surrogate in split.surrogates:
+        if isinstance(tests[-1], Cut) and not data.inputs[tests[-1].feature].has_gaps:
+            break
+        tests.append(surrogate)
+    return tests
 
 
 class _Listed:

@@ -11,7 +11,7 @@ from sqltree.queries.prepare.source import Relation
 from sqltree.queries.search import refinement
 from sqltree.queries.search.candidates import Family
 from sqltree.queries.search.choice import Choice, best_splits
-from sqltree.training.counting import Counter, slot_table
+from sqltree.training.counting import Counter
 from sqltree.training.dataset import Dataset
 from sqltree.training.descent import Descent
 from sqltree.training.planning import plan_search
@@ -96,7 +96,7 @@ class SplitFinder:
             data.layout,
             data.refined,
             rows=descent.rows,
-            slots=None if data.classes else slot_table(data, descent, slots),
+            slots=None if data.classes else descent.slots(slots),
             coarse=coarse,
             promising=promising,
             members=self._members,

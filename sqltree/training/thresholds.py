@@ -6,15 +6,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from sqlglot import exp
 
 from sqltree.model import Groups, Split, Test, Threshold, Tree, Value
 from sqltree.queries.build import named, query, sql
-from sqltree.queries.prepare.bins import bin_count
+from sqltree.queries.prepare.bins import bin_count, bin_of, upper_edge
 from sqltree.queries.prepare.keys import keyed, values_around
 from sqltree.training.dataset import Dataset
 from sqltree.training.inputs import by_type
-from sqltree.training.numbers import between, just_above
+from sqltree.training.numbers import between, is_typed, just_above, shortest
 from sqltree.training.splits import Cut
 
 # For a feature and a key: the greatest value whose key is no greater, and the least whose key is no less.
@@ -32,12 +33,16 @@ def with_values(data: Dataset, tree: Tree) -> Tree:
 
 
 def translations(data: Dataset, tests: Sequence[Test]) -> dict[Test, Test]:
+    cuts = {test for test in tests if isinstance(test, Cut)}
+    edges = {cut: edge for cut in cuts if (edge := _round_edge(data, cut)) is not None}
     probes: dict[int, set[float]] = defaultdict(set)
-    for cut in (test for test in tests if isinstance(test, Cut)):
+    for cut in cuts - edges.keys():
         probes[cut.feature].update(_neighbours(data, cut))
-    around = _values_around(data, probes)
+    around = _values_around(data, dict(sorted(probes.items())))
 
     def translated(test: Test) -> Test:
+        if isinstance(test, Cut) and test in edges:
+            return Threshold(test.feature, edges[test], reverse=test.reverse)
         if isinstance(test, Cut):
             low, high = (around[test.feature, key] for key in _neighbours(data, test))
             return Threshold(test.feature, *_threshold(data, test.feature, low[0], high[1]), test.reverse)
@@ -47,6 +52,26 @@ def translations(data: Dataset, tests: Sequence[Test]) -> dict[Test, Test]:
         return test
 
     return {test: translated(test) for test in set(tests)}
+
+
+def _round_edge(data: Dataset, cut: Cut) -> int | float | None:
+    """An edge of the bins that provably parts the rows as they do. That spares a pass over the table."""
+    input_, pieces = data.inputs[cut.feature], data.binnings.get(cut.feature, ())
+    kind = input_.feature.kind
+    if not data.is_binned(cut.feature) or input_.ranked or kind not in ("integer", "float"):
+        return None
+    low, high = (
+        (math.floor(cut.value), math.floor(cut.value) + 1) if _moves_rows(data) else (cut.low, cut.high)
+    )
+    edge = shortest(upper_edge(pieces, int(low)), upper_edge(pieces, int(high) - 1))
+    if kind == "integer":
+        return math.floor(edge) if abs(edge) < 2**50 else None
+    # The next number that the column can hold may be rounded into the edge's own bin.
+    value = float(edge)
+    holds = np.float32 if input_.engine_type == data.space.engine.dialect.float32_type else np.float64
+    above = float(holds(value) if float(holds(value)) > value else np.nextafter(holds(value), holds(np.inf)))
+    parts_alike = bin_of(pieces, value) < high and bin_of(pieces, above) > low
+    return value if pieces[0].is_dense and is_typed(edge) and parts_alike else None
 
 
 def _threshold(data: Dataset, feature: int, below: Any, above: Any) -> tuple[Value, bool]:

@@ -6,12 +6,18 @@ import socket
 import subprocess
 import sys
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
 # On tiny tables, three JVMs would spend most of their time in the optimizing compiler.
 QUICK_JVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:ReservedCodeCacheSize=256m"
+FOR_FEW_ROWS = {
+    "spark.sql.codegen.wholeStage": "false",
+    "spark.driver.extraJavaOptions": QUICK_JVM,
+    "spark.executor.extraJavaOptions": QUICK_JVM,
+}
 
 
 def free_port():
@@ -22,6 +28,18 @@ def free_port():
 
 @pytest.fixture(scope="session")
 def postgres_url():
+    with postgres_server() as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
+def spark():
+    with spark_session(FOR_FEW_ROWS) as session:
+        yield session
+
+
+@contextmanager
+def postgres_server():
     """The URL of a PostgreSQL server's `postgres` database, as its superuser."""
     pytest.importorskip("psycopg", reason="psycopg is not installed")
     initdb = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
@@ -45,8 +63,8 @@ def postgres_url():
             run("pg_ctl", "-m", "immediate", "stop")
 
 
-@pytest.fixture(scope="session")
-def spark():
+@contextmanager
+def spark_session(settings, megabytes=1024):
     """A SparkSession with two executors, each in its own process."""
     sql = pytest.importorskip("pyspark.sql", reason="pyspark is not installed")
     if not shutil.which("java"):
@@ -55,15 +73,14 @@ def spark():
     os.environ.update(SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable, SPARK_HOME=str(home))
     with tempfile.TemporaryDirectory(prefix="spark_", ignore_cleanup_errors=True) as folder:
         session = (
-            sql.SparkSession.builder.master("local-cluster[2,1,1024]")
+            sql.SparkSession.builder.master(f"local-cluster[2,1,{megabytes}]")
             .config("spark.driver.host", "127.0.0.1")
             .config("spark.ui.enabled", "false")
             .config("spark.ui.showConsoleProgress", "false")
             .config("spark.sql.shuffle.partitions", "2")
-            .config("spark.sql.codegen.wholeStage", "false")  # compiling outlasts a query on few rows
+            .config("spark.executor.memory", f"{megabytes}m")
             .config("spark.sql.warehouse.dir", folder)
-            .config("spark.driver.extraJavaOptions", QUICK_JVM)
-            .config("spark.executor.extraJavaOptions", QUICK_JVM)
+            .config(map=settings)
             .getOrCreate()
         )
         try:

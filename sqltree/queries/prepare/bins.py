@@ -21,6 +21,7 @@ class Piece:
     low: float
     high: float
     step: Fraction | None = None
+    is_dense: bool = False  # keys lie all over its bins, so the edges themselves make good thresholds
 
     def place(self, key: float) -> int:
         """The very arithmetic of `_placed`, so that no key can fall outside its piece's bins."""
@@ -38,6 +39,26 @@ Binning = tuple[Piece, ...]
 
 def bin_count(pieces: Sequence[Piece]) -> int:
     return sum(piece.bins for piece in pieces)
+
+
+def bin_of(pieces: Sequence[Piece], key: float) -> int:
+    """The bin that `binned` gives."""
+    first = 1
+    for piece in pieces[:-1]:
+        if key <= piece.high:
+            return first + piece.place(max(key, piece.low)) - piece.place(piece.low)
+        first += piece.bins
+    return first + pieces[-1].place(max(key, pieces[-1].low)) - pieces[-1].place(pieces[-1].low)
+
+
+def upper_edge(pieces: Sequence[Piece], bin_: int) -> Fraction:
+    for piece in pieces:
+        if bin_ < piece.bins and piece.step:
+            return (piece.place(piece.low) + bin_ - 1) * piece.step
+        if bin_ == piece.bins:
+            break
+        bin_ -= piece.bins
+    return Fraction(repr(piece.high))
 
 
 def binned(key: Expr, pieces: Sequence[Piece], *, whole: bool, has_gaps: bool, first: int = 1) -> Expr:

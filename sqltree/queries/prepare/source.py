@@ -14,19 +14,6 @@ Relation = exp.Table | exp.Query
 
 SECONDS_A_DAY = 86_400
 
-_SQLITE_SECONDS = "CAST(STRFTIME('%s', SUBSTRING(x, 1, 19)) AS REAL) + CAST('0' || SUBSTRING(x, 20) AS REAL)"
-_TIMES = ("date", "timestamp", "timestamptz")
-_EPOCH_SECONDS = {
-    "duckdb": dict.fromkeys(_TIMES, "EPOCH(x)"),
-    "postgres": dict.fromkeys(_TIMES, "DATE_PART('epoch', x)"),
-    "sqlite": dict.fromkeys(_TIMES, _SQLITE_SECONDS),
-    "spark": {
-        "date": "UNIX_DATE(x) * 864e2",
-        "timestamp": "TIMESTAMPDIFF(MICROSECOND, TIMESTAMP_NTZ '1970-01-01 00:00:00', x) / 1e6",
-        "timestamptz": "UNIX_MICROS(x) / 1e6",
-    },
-}
-
 
 @dataclass(frozen=True)
 class Source:
@@ -58,9 +45,9 @@ class Source:
     def number(self, feature: Feature, *, may_be_nan: bool = True) -> Expr:
         """A column as a DOUBLE in the same order: days for a date, and seconds for a timestamp."""
         value = self.value(feature, may_be_nan=may_be_nan)
-        if feature.kind not in _TIMES:
+        if feature.kind not in self.dialect.epoch_seconds:
             return sql("CAST(:value AS DOUBLE)", value=value)
-        seconds = spelled(_EPOCH_SECONDS[self.dialect.name][feature.kind], value, self.dialect)
+        seconds = spelled(self.dialect.epoch_seconds[feature.kind], value, self.dialect)
         return (
             sql(":seconds / :day", seconds=seconds, day=SECONDS_A_DAY) if feature.kind == "date" else seconds
         )

@@ -25,12 +25,11 @@ class Field:
         return (1 << self.bits) - 1
 
     def stored(self) -> Expr:
-        """The field as it is kept, in the narrowest type. That is the quickest form to group by."""
+        """The field as it is kept, which is the quickest form to group by."""
         if not self.bits:
             return column(self.column)
-        narrow = "UTINYINT" if self.bits <= 8 else "USMALLINT"
         bits = sql("(:word >> :shift) & :mask", word=column(self.column), shift=self.shift, mask=self.mask)
-        return exp.Cast(this=bits, to=exp.DataType(this=exp.DataType.Type[narrow]))
+        return narrowed(bits, self.mask)
 
     def value(self) -> Expr:
         return sql("NULLIF(:stored, 0)", stored=self.stored()) if self.bits else self.stored()
@@ -47,6 +46,10 @@ class Layout:
     bins: tuple[Field, ...]
     has_weight: bool  # in column w; without it each row weighs 1
     has_count: bool  # in column n, for rows that are fractions or several; else w or 1 says how many
+
+    @property
+    def is_packed(self) -> bool:
+        return any(field.bits for field in self.bins)
 
     @property
     def weight(self) -> Expr:
@@ -68,6 +71,12 @@ class Layout:
     def carried(self) -> list[Expr]:
         """What a row keeps on its way down the tree: all but its slot."""
         return [column("y"), *map(column, self.amounts), *self.features]
+
+
+def narrowed(value: Expr, most: int) -> Expr:
+    """A whole number from 0, in DuckDB's smallest type for it. A wider key makes a GROUP BY far slower."""
+    name = "UTINYINT" if most < 2**8 else "USMALLINT" if most < 2**16 else "BIGINT"
+    return exp.Cast(this=value, to=exp.DataType(this=exp.DataType.Type[name]))
 
 
 def packed(sizes: Mapping[int, int]) -> dict[int, Field]:

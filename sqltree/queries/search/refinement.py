@@ -94,7 +94,7 @@ def refined(
     features: list[int],
     *,
     rows: Relation,
-    slots: Relation | None,
+    slots: sums.Slots | None,
     coarse: Relation,
     promising: Relation,
     members: Relation,

@@ -27,6 +27,7 @@ class Stage:
     columns: Sequence[str]
     fields: Collection[Field]
     ways: Collection[Way]
+    has_gaps: bool
 
 
 def routed(
@@ -41,13 +42,16 @@ def routed(
     settings = [column(f"{name}{n}") for n in range(len(stages)) for name in ("way", "cut")]
     keys = [named(_key(stage, n), f"key{n}") for n, stage in enumerate(stages)]
     branches = [_branch(stage, n) for n, stage in enumerate(stages)]
+    slot = sql("base + :branch", branch=sql("COALESCE(:all)", all=branches) if branches[1:] else branches[0])
+    if stages[0].has_gaps or Way.LISTED in stages[0].ways:  # minding NULL doubles the cost of a level
+        slot = sql("COALESCE(:slot, otherwise)", slot=slot)
     result = query(
         """
-        SELECT CAST(COALESCE(base + :branch, otherwise) AS INT) AS slot, :carried
+        SELECT CAST(:slot AS BIGINT) AS slot, :carried
         FROM (SELECT base, otherwise, :settings, :keys, :carried
               FROM :rows AS r JOIN :moves AS m ON r.slot = m.slot) AS t
         """,
-        branch=sql("COALESCE(:branches)", branches=branches) if branches[1:] else branches[0],
+        slot=slot,
         carried=layout.carried,
         settings=settings,
         keys=keys,
@@ -68,7 +72,9 @@ def _key(stage: Stage, n: int) -> Expr:
         return held
     places = {place: column(name) for place, name in enumerate(stage.columns) if name in words}
     parts = {"shift": column(f"shift{n}"), "mask": column(f"mask{n}")}
-    unpacked = sql("NULLIF((:word >> :shift) & :mask, 0)", word=_by(column(f"place{n}"), places), **parts)
+    unpacked = sql("(:word >> :shift) & :mask", word=_by(column(f"place{n}"), places), **parts)
+    if stage.has_gaps:
+        unpacked = sql("NULLIF(:bits, 0)", bits=unpacked)
     if len(words) == len(stage.columns):
         return unpacked
     return case([(sql(":mask > 0", **parts), unpacked)], held)
@@ -96,7 +102,7 @@ def spread(rows: Relation, layout: Layout, shares: Relation) -> exp.Query:
     return query(
         """
         SELECT * FROM (
-            SELECT CAST(COALESCE(child, slot) AS INT) AS slot, y, :amounts, :features
+            SELECT COALESCE(child, slot) AS slot, y, :amounts, :features
             FROM :rows AS r LEFT JOIN :shares AS b ON r.slot = b.waiting
         ) AS fragments WHERE w > 0
         """,
@@ -107,11 +113,6 @@ def spread(rows: Relation, layout: Layout, shares: Relation) -> exp.Query:
     )
 
 
-def in_slots(rows: Relation, layout: Layout, slots: Relation) -> exp.Query:
-    template = "SELECT r.slot, :carried FROM :rows AS r JOIN :slots AS c ON r.slot = c.slot"
-    return query(template, carried=layout.carried, rows=rows, slots=slots)
-
-
 def with_any_feature(rows: Relation, layout: Layout) -> exp.Query:
     known = any_of(sql(":key IS NOT NULL", key=field.value()) for field in layout.keys)
     return query("SELECT * FROM :rows AS r WHERE :known", rows=rows, known=known)
@@ -120,7 +121,7 @@ def with_any_feature(rows: Relation, layout: Layout) -> exp.Query:
 def by_fold(rows: Relation, layout: Layout, folds: Relation, *, held_out: bool) -> exp.Query:
     """For each `tree` of `folds`, under that slot: the rows of its `hidden` fold, or else all the others."""
     return query(
-        "SELECT CAST(tree AS INT) AS slot, :carried FROM :rows AS r JOIN :folds AS f ON :condition",
+        "SELECT tree AS slot, :carried FROM :rows AS r JOIN :folds AS f ON :condition",
         carried=layout.carried,
         rows=rows,
         folds=folds,

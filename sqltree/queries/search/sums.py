@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from sqlglot import exp
 
 from sqltree.queries.build import Expr, case, column, integer, named, query, sql, table, union_all, with_steps
 from sqltree.queries.prepare.source import Relation
-from sqltree.queries.prepare.staging import Field, Layout
+from sqltree.queries.prepare.staging import Field, Layout, narrowed
 
 
 @dataclass(frozen=True)
@@ -44,24 +45,43 @@ class Measures:
         return [named(sql(template, x=column(name)), prefix + name) for name in self.names]
 
 
+class Slots(NamedTuple):
+    """A table of some of a level's slots, and for regression their scales."""
+
+    table: Relation
+    last: int
+
+
 def summands(
-    rows: Relation, layout: Layout, measures: Measures, slots: Relation | None, fields: Sequence[Expr] = ()
+    rows: Relation, layout: Layout, measures: Measures, slots: Slots | None, kept: Sequence[Expr] = ()
 ) -> exp.Query:
-    """The rows of these `slots`, ready to be added up. Regression needs them, with each one's scale.
+    """The rows of these slots, ready to be added up, with their bins or else the `kept` columns.
 
     Slot and class share the key `g`, since one key less makes a GROUP BY much quicker.
     """
-    key = (
-        sql("r.slot * :classes + y", classes=1 << measures.class_bits) if measures.classes else sql("r.slot")
-    )
-    columns = [named(key, "g"), *map(column, layout.amounts), *(fields or layout.bin_columns)]
+    step = 1 << measures.class_bits
+    key = sql("r.slot * :step + y", step=step) if measures.classes else sql("r.slot")
+    if slots and layout.is_packed:
+        key = narrowed(key, (slots.last + 1) * step - 1)
+    columns = [named(key, "g"), *map(column, layout.amounts), *(kept or layout.bin_columns)]
     if not measures.classes:
         scaled = "FLOOR((y - origin) * inverse_span * :weight * :gain + :half)"
         columns.append(named(sql(scaled, weight=layout.weight, gain=measures.gain, half=0.5), "s"))
-    if slots is None:
+    if not slots:
         return query("SELECT :columns FROM :rows AS r", columns=columns, rows=rows)
     template = "SELECT :columns FROM :rows AS r JOIN :slots AS c ON r.slot = c.slot"
-    return query(template, columns=columns, rows=rows, slots=slots)
+    return query(template, columns=columns, rows=rows, slots=slots.table)
+
+
+def as_rows(part: Relation, layout: Layout, measures: Measures) -> exp.Query:
+    """What totals are made from, out of summands. For regression those must have kept `y`."""
+    return query(
+        "SELECT g >> :bits AS slot, :y AS y, :amounts FROM :part AS p",
+        bits=measures.class_bits,
+        y=sql("g & :mask", mask=(1 << measures.class_bits) - 1) if measures.classes else column("y"),
+        amounts=[column(name) for name in layout.amounts],
+        part=part,
+    )
 
 
 def root_summands(rows: Relation) -> exp.Query:
