@@ -72,6 +72,10 @@ class Engine(ABC):
     def render(self, statement: exp.Expr) -> str:
         return syntax.render(statement, self.dialect.name, pretty=log.isEnabledFor(logging.DEBUG))
 
+    def reusable(self, query: exp.Query) -> exp.Query:
+        """A query that will be part of many statements, in the form that is quickest to render."""
+        return query
+
     def fetch(self, query: exp.Query) -> list[Row]:
         return self.run(self.render(query))
 

@@ -1,5 +1,6 @@
 """DuckDB: a private one for files and frames, a database file, or the user's connection or relation."""
 
+import logging
 import re
 import weakref
 from collections.abc import Iterator
@@ -14,7 +15,7 @@ from sqlglot import exp
 
 from sqltree.dialects import dialect_named
 from sqltree.engines import syntax
-from sqltree.engines.base import Creatable, Engine, Row, Workspace, finishing
+from sqltree.engines.base import Creatable, Engine, Row, Workspace, finishing, log
 from sqltree.engines.interrupts import stopping_on_ctrl_c
 from sqltree.engines.memory import MemoryDatabase
 from sqltree.engines.syntax import Relation
@@ -95,6 +96,10 @@ class DuckDB(Engine):
     def table_names(self) -> list[str]:
         listed = self.run("SELECT table_schema, table_name FROM information_schema.tables")
         return [name if schema == "main" else f"{schema}.{name}" for schema, name in listed]
+
+    def reusable(self, query: exp.Query) -> exp.Query:
+        is_read = log.isEnabledFor(logging.DEBUG)  # text could not be laid out again
+        return query if is_read else syntax.select(syntax.verbatim(self.render(query)))
 
     def fetch(self, query: exp.Query) -> list[Row]:
         try:

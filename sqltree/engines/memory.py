@@ -14,7 +14,9 @@ class MemoryDatabase:
 
     def __init__(self) -> None:
         self._spill = Path(tempfile.mkdtemp(prefix="sqltree_"))
-        self._root = duckdb.connect(config={"temp_directory": str(self._spill)})
+        # The system caches files already, and a second copy would count against the memory limit.
+        settings = {"temp_directory": str(self._spill), "enable_external_file_cache": "false"}
+        self._root = duckdb.connect(config=dict(settings))
         # False once it holds more than the temporary objects that go with a connection.
         self.reusable = True
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import sqlglot
 from sqlglot import ErrorLevel, Generator, exp
+from sqlglot.dialects import DuckDB  # loaded with this module, rather than in the middle of a fit
 
 from sqltree.errors import ParameterError
 
@@ -28,7 +29,7 @@ def scratch_name() -> str:
 
 def render(node: exp.Expr, dialect: str, *, pretty: bool = False) -> str:
     # Copying takes longer than rendering. Only DuckDB's generator leaves our trees as it found them.
-    text = node.sql(dialect, copy=dialect != "duckdb", pretty=pretty, unsupported_level=ErrorLevel.RAISE)
+    text = node.sql(dialect, copy=dialect != DuckDB, pretty=pretty, unsupported_level=ErrorLevel.RAISE)
     return text.replace(LINE_BREAK, "\n")
 
 

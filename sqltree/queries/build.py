@@ -105,6 +105,14 @@ def with_steps(result: exp.Query, *, materialized: Sequence[str] = (), **steps: 
     )
 
 
+def reading(reader: exp.Query, name: str, rows: exp.Table | exp.Query, *, once: bool) -> exp.Query:
+    """`reader`, with these rows under a name that it uses: worked out `once`, or else anew at each use."""
+    step = query("SELECT * FROM :rows AS r", rows=rows) if isinstance(rows, exp.Table) else rows
+    result = with_steps(reader, materialized=(), **{name: step})
+    result.ctes[0].set("materialized", once)
+    return result
+
+
 def _union(parts: Sequence[Expr]) -> Expr:
     result = parts[0]
     for part in parts[1:]:

@@ -1,9 +1,11 @@
 """A level's sums by slot, feature and bin. A large node's are its parent's, less its sibling's."""
 
 from collections.abc import Collection, Mapping, Sequence
+from functools import cached_property
 
 from sqlglot import exp
 
+from sqltree.queries.build import reading
 from sqltree.queries.prepare.source import Relation
 from sqltree.queries.search import sums
 from sqltree.queries.search.sums import Measures
@@ -49,6 +51,15 @@ class Counter:
         self._kept = self._scratch.replace(result, "sums")
         return self._kept
 
+    def of_root(self) -> exp.Query:
+        return reading(self._by_feature, "part", sums.root_summands(self._data.rows), once=False)
+
+    def in_one_statement(self, part: exp.Query, entries: int) -> exp.Query:
+        """The counts of summands that are not stored."""
+        if entries > MAX_UNPIVOTED_ENTRIES or len(self._data.inputs) > MAX_UNPIVOTED_FEATURES:
+            return reading(self._by_feature, "part", part, once=True)
+        return reading(self._unpivoted, "part", part, once=False)
+
     def implied(self, descent: Descent, heavier: Mapping[int, int]) -> dict[int, int]:
         """Of the heavier branches of these slots, those that the next level should get by subtraction."""
         large = {
@@ -67,22 +78,25 @@ class Counter:
         return self._data.space.keeps_tables and descent.entries >= MIN_LARGE_LEVEL
 
     def _counted(self, descent: Descent, slots: Sequence[int]) -> exp.Query:
-        data, measures = self._data, self._measures
+        data = self._data
         if descent.summands:
-            return sums.counted(descent.summands, data.layout, measures)
-        part = sums.summands(descent.rows, data.layout, measures, descent.slots(slots))
+            return reading(self._by_feature, "part", descent.summands, once=False)
+        part = sums.summands(descent.rows, data.layout, self._measures, descent.slots(slots))
         if not self._is_large(descent):
-            return in_one_statement(data, part, measures, sum(descent[slot].entries for slot in slots))
+            return self.in_one_statement(part, sum(descent[slot].entries for slot in slots))
         if descent.rows is data.rows and data.classes:
-            return sums.counted(sums.root_summands(data.rows), data.layout, measures)
-        return sums.counted(self._scratch.add(part, "part"), data.layout, measures)
+            return self.of_root()
+        return reading(self._by_feature, "part", self._scratch.add(part, "part"), once=False)
 
     def _booked(self, source: Relation, ledger: Sequence[tuple[int, int, int]]) -> exp.Query:
         return sums.booked(source, self._measures, self._data.constants("source slot sign", ledger))
 
+    @cached_property
+    def _by_feature(self) -> exp.Query:
+        return self._data.space.engine.reusable(sums.counted(self._data.layout, self._measures))
 
-def in_one_statement(data: Dataset, part: exp.Query, measures: Measures, entries: int) -> exp.Query:
-    width = len(data.inputs)
-    if entries > MAX_UNPIVOTED_ENTRIES or width > MAX_UNPIVOTED_FEATURES:
-        return sums.counted_once(part, data.layout, measures)
-    return sums.unpivoted(part, data.layout, measures, data.space.engine.constants({"feature": range(width)}))
+    @cached_property
+    def _unpivoted(self) -> exp.Query:
+        engine = self._data.space.engine
+        features = engine.constants({"feature": range(len(self._data.inputs))})
+        return engine.reusable(sums.unpivoted(self._data.layout, self._measures, features))

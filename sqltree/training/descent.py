@@ -1,10 +1,11 @@
 """Staged rows on their way down one or more trees, a level at a time."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 from sqlglot import exp
 
+from sqltree.engines.syntax import as_query
 from sqltree.errors import warn
 from sqltree.model import Node, Split, Tree
 from sqltree.queries.build import column
@@ -25,6 +26,17 @@ MIN_FRAGMENT_LIMIT = 2_000_000
 MAX_UNSTORED_LEVELS = 3
 
 
+@dataclass(frozen=True)
+class Foresight:
+    """What a search knows of its two-way splits, by their slots, before any row has moved."""
+
+    implied: Mapping[int, int] = field(default_factory=dict)  # the branch whose rows need not be counted
+    firsts: Mapping[int, Totals] = field(default_factory=dict)  # of each first branch, or else of none
+
+
+_BLIND = Foresight()
+
+
 class Descent:
     """`rows` has a `slot` for each node of the present level.
 
@@ -38,6 +50,7 @@ class Descent:
         self.rows = rows
         self.summands: exp.Table | None = None
         self.implied: dict[int, Move] = {}
+        self._measures = Measures(data.classes, gain=data.gain)
         self._unstored_levels = 0
         self._stored, self._beside = Scratch(data.space), Scratch(data.space)
         self._limit = max(MAX_FRAGMENT_RATIO * (data.target.rows + room), MIN_FRAGMENT_LIMIT)
@@ -61,30 +74,33 @@ class Descent:
         return Slots(totals.scale_table(self.data, {slot: self[slot].scale for slot in wanted}), max(wanted))
 
     def step(
-        self,
-        splits: Sequence[tuple[int, Split]],
-        implied: Mapping[int, int] | None = None,
-        *,
-        is_last: bool = False,
+        self, splits: Sequence[tuple[int, Split]], foresight: Foresight = _BLIND, *, is_last: bool = False
     ) -> list[Move]:
-        """Move the rows of these slots to their children, and let go of all other rows.
-
-        `implied` names, for some two-way splits, the branch whose rows need not be counted.
-        """
+        """Move the rows of these slots to their children, and let go of all other rows."""
         moves, parents = plan_moves(self.data, splits), self._totals
         scales = {child: self[move.slot].scale for move in moves for child in move.children}
-        self.implied = {m.children[implied[m.slot]]: m for m in moves if implied and m.slot in implied}
+        self.implied = {
+            m.children[foresight.implied[m.slot]]: m for m in moves if m.slot in foresight.implied
+        }
+        counted = {slot: scale for slot, scale in scales.items() if slot not in self.implied}
         self._beside.clear()
         self.summands = None
-        # A stored table has statistics, which let the engine join to it by position.
-        self.rows = route(self.data, self.rows, moves, self._stored.add if self.implied else None)
-        self._unstored_levels += 1
-        is_lazy = self.implied and self._unstored_levels <= MAX_UNSTORED_LEVELS and not self.data.refined
+        if foresight.firsts:
+            self._totals = {}
+            for slot, _, (first, second) in moves:
+                self._totals |= {
+                    first: foresight.firsts[slot],
+                    second: parents[slot] - foresight.firsts[slot],
+                }
+            if is_last:
+                return moves
+
         spreading = [move for move in moves if leaves_waiting(self.data, move.split)]
-        if not (is_last or is_lazy or spreading):
-            self._store(self.rows)
-        if self.implied:
-            self._count_others({s: scale for s, scale in scales.items() if s not in self.implied}, is_last)
+        self._route(moves, may_store=not (is_last or spreading))
+        if foresight.firsts:
+            self.summands = self._beside.add(self._summands(counted), "part") if self.implied else None
+        elif self.implied:
+            self._add_up_others(counted, is_last)
             self._subtract(parents)
         else:
             self._totals = totals.add_up(self.data, self.rows, scales)
@@ -100,17 +116,28 @@ class Descent:
         self._stored.clear()
         self._beside.clear()
 
-    def _store(self, rows: exp.Query) -> None:
-        self.rows = self._stored.replace(rows, "rows")
+    def _route(self, moves: Sequence[Move], *, may_store: bool) -> None:
+        # A stored table has statistics, which let the engine join to it by position.
+        self.rows = route(self.data, self.rows, moves, self._stored.add if self.implied else None)
+        self._unstored_levels += 1
+        is_lazy = self.implied and self._unstored_levels <= MAX_UNSTORED_LEVELS and not self.data.refined
+        if may_store and not is_lazy:
+            self._store(self.rows)
+
+    def _store(self, rows: Relation) -> None:
+        self.rows = self._stored.replace(as_query(rows), "rows")
         self._unstored_levels = 0
 
-    def _count_others(self, scales: Mapping[int, Scale], is_last: bool) -> None:
-        data, measures = self.data, Measures(self.data.classes, gain=self.data.gain)
+    def _summands(self, scales: Mapping[int, Scale]) -> exp.Query:
+        data = self.data
         slots = Slots(self._beside.add(totals.scale_table(data, scales)), max(scales))
         kept = [*data.layout.bin_columns, *([] if data.classes else [column("y")])]
-        part = summands(self.rows, data.layout, measures, slots, kept)
+        return summands(self.rows, data.layout, self._measures, slots, kept)
+
+    def _add_up_others(self, scales: Mapping[int, Scale], is_last: bool) -> None:
+        data, part = self.data, self._summands(scales)
         stored = None if is_last else self._beside.add(part, "part")
-        self._totals = totals.add_up(data, as_rows(stored or part, data.layout, measures), scales)
+        self._totals = totals.add_up(data, as_rows(stored or part, data.layout, self._measures), scales)
         if data.classes or all(found.scale == scales[slot] for slot, found in self._totals.items()):
             self.summands = stored
 

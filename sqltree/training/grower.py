@@ -45,12 +45,12 @@ def grow(data: Dataset, rows: Relation, roots: int, report: Report) -> list[Tree
             for slot, bud in buds.items()
             if _may_split(data, nodes[bud.node], descent[slot], floors[bud.root])
         }
-        splits, implied = finder.find(descent, buds)
+        splits, foresight = finder.find(descent, buds)
         if not splits:
             break
         _check_size(data, len(nodes) // roots, list(splits.values()), roots)
         parents, buds = buds, {}
-        for move in descent.step(list(splits.items()), implied, is_last=depth + 1 == algorithm.max_depth):
+        for move in descent.step(list(splits.items()), foresight, is_last=depth + 1 == algorithm.max_depth):
             index, root = parents[move.slot]
             children = [descent.node(slot) for slot in move.children]
             enough = algorithm.min_impurity_decrease - sys.float_info.epsilon

@@ -49,6 +49,7 @@ def plan_search(data: Dataset, root: Node) -> Search:
         min_spacings=dict.fromkeys(spaced, C45_SPACING),
         many_valued=tuple(many_valued) if len(many_valued) < len(data.inputs) else (),
         discounted=tuple(index for index, count in level_counts.items() if count > most_levels),
+        gives_totals=bool(data.classes) and algorithm.missing == "learn" and not data.layout.has_weight,
     )
 
 

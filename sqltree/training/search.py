@@ -7,17 +7,19 @@ from functools import cached_property
 from sqlglot import exp
 
 from sqltree.model import Node
+from sqltree.queries.build import reading
 from sqltree.queries.prepare.source import Relation
 from sqltree.queries.search import refinement
 from sqltree.queries.search.candidates import Family
 from sqltree.queries.search.choice import Choice, best_splits
 from sqltree.training.counting import Counter
 from sqltree.training.dataset import Dataset
-from sqltree.training.descent import Descent
+from sqltree.training.descent import Descent, Foresight
 from sqltree.training.planning import plan_search
 from sqltree.training.routing import leaves_waiting
 from sqltree.training.splits import OrientedSplit, chosen_split
 from sqltree.training.surrogates import with_surrogates
+from sqltree.training.totals import unweighted_totals
 
 Choices = Mapping[int, list[Choice]]
 
@@ -28,13 +30,11 @@ class SplitFinder:
         self._search = plan_search(data, root)
         self._counter = Counter(data, self._search.measures)
 
-    def find(
-        self, descent: Descent, slots: Collection[int]
-    ) -> tuple[dict[int, OrientedSplit], dict[int, int]]:
-        """The best split of each of these slots that has one, and the branches that will need no counting."""
+    def find(self, descent: Descent, slots: Collection[int]) -> tuple[dict[int, OrientedSplit], Foresight]:
+        """The best split of each of these slots that has one."""
         data, search = self._data, self._search
         if not slots or not (search.ordered or search.level_counts):
-            return {}, {}
+            return {}, Foresight()
         sums = self._counter.count(descent, slots)
         choices = self._choose(sums, self._chances(descent, slots) if search.discounted else None)
         if data.refined:
@@ -52,15 +52,23 @@ class SplitFinder:
             for slot, [choice, *_] in choices.items()
             if is_additive and choice.family != Family.EACH_LEVEL
         }
-        return splits, self._counter.implied(descent, heavier)
+        firsts = {
+            slot: unweighted_totals(data, choice.left_weight, choice.left_outcomes)
+            for slot, [choice, *_] in choices.items()
+            if search.gives_totals
+        }
+        return splits, Foresight(self._counter.implied(descent, heavier), firsts)
 
     def close(self) -> None:
         self._counter.close()
 
     def _choose(self, sums: Relation, chances: exp.Query | None = None) -> Choices:
+        wanted = reading(self._best_splits, "sums", sums, once=not isinstance(sums, exp.Table))
+        if chances:
+            wanted = reading(wanted, "chances", chances, once=False)
         found: dict[int, list[Choice]] = {}
-        for row in self._data.space.fetch(best_splits(self._search, sums, chances)):
-            found.setdefault(row[0], []).append(Choice(*row))
+        for row in self._data.space.fetch(wanted):
+            found.setdefault(row[0], []).append(Choice.of(row))
         return dict(sorted(found.items()))
 
     def _chances(self, descent: Descent, slots: Collection[int]) -> exp.Query:
@@ -104,6 +112,10 @@ class SplitFinder:
         exact = self._choose(sums)
         data.space.drop(promising)
         return exact
+
+    @cached_property
+    def _best_splits(self) -> exp.Query:
+        return self._data.space.engine.reusable(best_splits(self._search))
 
     @cached_property
     def _members(self) -> exp.Table:

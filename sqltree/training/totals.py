@@ -70,6 +70,12 @@ def nothing(data: Dataset) -> Totals:
     return Totals(0, 0.0, 0.0, (0.0,) * data.classes or (0, 0))
 
 
+def unweighted_totals(data: Dataset, rows: float, outcomes: Sequence[float]) -> Totals:
+    """From the measures of rows that each weigh 1. Of two classes, those leave out the first."""
+    weights = (rows - outcomes[0], *outcomes) if data.classes == 2 else tuple(outcomes)
+    return Totals(int(rows), rows, rows, weights)
+
+
 def as_node(data: Dataset, found: Totals) -> Node:
     if data.classes:
         shares = [weight / found.weight for weight in found.outcomes if weight]

@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property
 
 from sqlglot import exp
 
@@ -29,7 +30,7 @@ class Piece:
             return 0
         return math.ceil(key * float(1 / self.step) if self.step < 1 else key / float(self.step))
 
-    @property
+    @cached_property
     def bins(self) -> int:
         return self.place(self.high) - self.place(self.low) + 1
 

@@ -47,6 +47,11 @@ class Search:
     min_spacings: Mapping[int, float] = field(default_factory=dict)
     many_valued: tuple[int, ...] = ()  # features that do not count towards the average gain
     discounted: tuple[int, ...] = ()  # features that lose, for each level, the `chance` of the step `chances`
+    gives_totals: bool = False  # a choice comes with the weight of each class on its left side
+
+    @property
+    def left_outcomes(self) -> list[Expr]:
+        return [column(f"left_{name}") for name in self.measures.outcomes if self.gives_totals]
 
     @property
     def learns_missing(self) -> bool:
@@ -232,7 +237,7 @@ def parted(search: Search, lefts: exp.Query) -> exp.Query:
 def scored(search: Search, lefts: exp.Query) -> exp.Query:
     """The two-way candidates that are allowed, each with its gain."""
     names = "feature family variant position high missing_left left_w right_w known_w node_w"
-    kept = [column(name) for name in names.split()]
+    kept = [column(name) for name in names.split()] + search.left_outcomes
     gains = query(
         "SELECT slot, :kept, kinds, :lean AS lean, :gain AS gain FROM :parted AS p WHERE :allowed",
         kept=kept,

@@ -1,12 +1,11 @@
 """The best split of each node, chosen in the engine."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sqlglot import exp
 
 from sqltree.queries.build import Expr, all_of, column, query, sql, table, union_all, with_steps
-from sqltree.queries.prepare.source import Relation
 from sqltree.queries.search import criteria
 from sqltree.queries.search.candidates import C45_MARGIN, Family, Search, among, candidate_steps
 
@@ -34,31 +33,36 @@ class Choice(NamedTuple):
     gain: float
     level: float | None
     place: int | None
+    left_outcomes: Sequence[float]  # from all further columns, which a search has if it `gives_totals`
+
+    @classmethod
+    def of(cls, row: Sequence[Any]) -> "Choice":
+        fixed = len(cls._fields) - 1
+        return cls._make([*row[:fixed], row[fixed:]])
 
 
-def best_splits(search: Search, sums: Relation, chances: exp.Query | None = None) -> exp.Query:
-    """`chances` is for a search that discounts some features. It has each `slot` and its `chance`."""
-    steps = {"sums": query("SELECT * FROM :sums AS s", sums=sums)} | ({"chances": chances} if chances else {})
-    steps |= candidate_steps(search)
+def best_splits(search: Search) -> exp.Query:
+    """It reads `sums`; and if the search discounts features, `chances`, which has a `chance` a `slot`."""
+    steps = candidate_steps(search)
     choose = _by_gain_ratio if search.algorithm.by_gain_ratio else _by_gain
     steps |= choose(search, "two_way" in steps, "multiway" in steps)
     result = query(
         """
         SELECT w.slot, w.feature, w.family, position, high, missing_left, left_w, right_w, known_w, node_w,
-               lean, gain, :levels FROM winners AS w
+               lean, gain, :levels, :outcomes FROM winners AS w
         """,
         levels=[column("bin"), column("place")] if search.ranks_levels else [exp.Null(), exp.Null()],
+        outcomes=search.left_outcomes,
     )
     if search.ranks_levels:
         same = "w.slot = r.slot AND w.feature = r.feature AND w.family = r.family AND w.variant = r.variant"
         result.append("joins", exp.Join(this=exp.table_("ranked", alias="r"), side="LEFT", on=sql(same)))
-    return with_search_steps(result, steps, sums)
+    return with_search_steps(result, steps)
 
 
-def with_search_steps(result: exp.Query, steps: dict[str, exp.Query], sums: Relation) -> exp.Query:
-    """Steps that are read twice are computed once. A table of sums is read where it is."""
-    shared = ["scopes", "ranked", "two_way", "tests", *([] if isinstance(sums, exp.Table) else ["sums"])]
-    return with_steps(result, materialized=shared, **steps)
+def with_search_steps(result: exp.Query, steps: dict[str, exp.Query]) -> exp.Query:
+    """Steps that are read twice are computed once."""
+    return with_steps(result, materialized=["sums", "scopes", "ranked", "two_way", "tests"], **steps)
 
 
 def _multiway_tests() -> exp.Query:

@@ -50,4 +50,4 @@ def feature_scores(search: Search, sums: exp.Query) -> exp.Query:
         tests=union_all(tests),
         ginis=query("SELECT feature, position, gain FROM :all AS a", all=scored(by_gini, union_all(lefts))),
     )
-    return with_search_steps(result, steps, sums)
+    return with_search_steps(result, steps)

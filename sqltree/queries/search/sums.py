@@ -6,9 +6,11 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
-from sqltree.queries.build import Expr, case, column, integer, named, query, sql, table, union_all, with_steps
+from sqltree.queries.build import Expr, case, column, integer, named, query, sql, table, union_all
 from sqltree.queries.prepare.source import Relation
 from sqltree.queries.prepare.staging import Field, Layout, narrowed
+
+_PART = table("part")
 
 
 @dataclass(frozen=True)
@@ -89,25 +91,20 @@ def root_summands(rows: Relation) -> exp.Query:
     return query("SELECT *, y AS g FROM :rows AS r", rows=rows)
 
 
-def counted(part: Relation, layout: Layout, measures: Measures) -> exp.Query:
-    """A GROUP BY for each feature, each of which reads the summands."""
-    counts = (grouped(part, layout, measures, index, field) for index, field in enumerate(layout.bins))
+def counted(layout: Layout, measures: Measures) -> exp.Query:
+    """A GROUP BY for each feature, each of which reads the summands in the step `part`."""
+    counts = (grouped(_PART, layout, measures, index, field) for index, field in enumerate(layout.bins))
     return by_slot(union_all(counts), measures)
 
 
-def counted_once(part: exp.Query, layout: Layout, measures: Measures) -> exp.Query:
-    """The same, for summands that should be worked out only once."""
-    return with_steps(counted(table("part"), layout, measures), part=part, materialized=["part"])
-
-
-def unpivoted(part: exp.Query, layout: Layout, measures: Measures, features: Relation) -> exp.Query:
+def unpivoted(layout: Layout, measures: Measures, features: Relation) -> exp.Query:
     """A row for each value, with no counting yet. On few rows, a short plan saves more than it costs."""
     values = [(integer(index), field.value()) for index, field in enumerate(layout.bins)]
     cells = query(
         "SELECT g, feature, :bin AS bin, :amounts FROM :part AS p CROSS JOIN :features AS f",
         bin=case(values, of=column("feature")),
         amounts=[named(column(held) if held else integer(1), name) for name, held in _held(layout, measures)],
-        part=part,
+        part=_PART,
         features=features,
     )
     return by_slot(cells, measures)
