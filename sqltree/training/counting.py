@@ -5,12 +5,13 @@ from functools import cached_property
 
 from sqlglot import exp
 
-from sqltree.queries.build import reading
+from sqltree.queries.build import reading, table, union_all
 from sqltree.queries.prepare.source import Relation
 from sqltree.queries.search import sums
 from sqltree.queries.search.sums import Measures
 from sqltree.training.dataset import Dataset
 from sqltree.training.descent import Descent
+from sqltree.training.routing import Move
 from sqltree.training.scratch import Scratch
 
 # With fewer rows than this in a level, one statement is quicker than several lean ones.
@@ -35,16 +36,11 @@ class Counter:
 
     def count(self, descent: Descent, slots: Collection[int]) -> Relation:
         derived = {slot: move for slot, move in descent.implied.items() if slot in slots}
-        ledger = [(slot, slot, 1) for slot in slots if slot not in derived]
-        ledger += [(move.sibling(slot), slot, -1) for slot, move in derived.items()]
-        parts = [self._counted(descent, sorted({source for source, _, _ in ledger}))]
+        own = [slot for slot in slots if slot not in derived]
+        needed = sorted({*own, *(move.sibling(slot) for slot, move in derived.items())})
+        result = sums.added_up([self._counted(descent, needed)], self._measures)
         if descent.implied and self._kept:
-            parts = [self._booked(parts[0], ledger)]
-            if derived:
-                parts.append(
-                    self._booked(self._kept, [(move.slot, slot, 1) for slot, move in derived.items()])
-                )
-        result = sums.added_up(parts, self._measures)
+            result = self._completed(result, self._kept, own, derived)
         if not (derived or self._data.refined or self._is_large(descent)):
             self.close()
             return result
@@ -88,8 +84,19 @@ class Counter:
             return self.of_root()
         return reading(self._by_feature, "part", self._scratch.add(part, "part"), once=False)
 
-    def _booked(self, source: Relation, ledger: Sequence[tuple[int, int, int]]) -> exp.Query:
-        return sums.booked(source, self._measures, self._data.constants("source slot sign", ledger))
+    def _completed(
+        self, counted: exp.Query, parents: exp.Table, own: Sequence[int], derived: Mapping[int, Move]
+    ) -> exp.Query:
+        """The sums of the `own` slots, which were counted, and of the `derived` ones, whose siblings were."""
+        data, step, parts = self._data, table("counted"), []
+        if own:
+            parts.append(sums.of_slots(step, data.space.engine.constants({"slot": own})))
+        if derived:
+            rows = [(slot, move.slot, move.sibling(slot)) for slot, move in derived.items()]
+            parts.append(
+                sums.subtracted(parents, step, data.constants("slot parent sibling", rows), self._measures)
+            )
+        return reading(union_all(parts), "counted", counted, once=True)
 
     @cached_property
     def _by_feature(self) -> exp.Query:

@@ -5,7 +5,7 @@ import math
 from sqlglot import exp
 
 from sqltree.model import Node
-from sqltree.queries.search.candidates import MAX_EXHAUSTIVE_LEVELS, Search, gray_subset
+from sqltree.queries.search.candidates import DOUBLE_BITS, MAX_EXHAUSTIVE_LEVELS, Search, gray_subset
 from sqltree.queries.search.sums import Measures
 from sqltree.training.dataset import AUTO_BINS, Dataset
 
@@ -34,6 +34,7 @@ def plan_search(data: Dataset, root: Node) -> Search:
         and not (each.has_whole_keys or data.is_binned(index))
         and each.high - each.low >= 100 * C45_SPACING
     ]
+    sums_are_counts = data.classes and data.target.weights is None and data.unit == 1
     return Search(
         algorithm,
         Measures(data.classes, counts_rows=min_leaf > 1 and data.target.weights is not None, gain=data.gain),
@@ -49,6 +50,7 @@ def plan_search(data: Dataset, root: Node) -> Search:
         min_spacings=dict.fromkeys(spaced, C45_SPACING),
         many_valued=tuple(many_valued) if len(many_valued) < len(data.inputs) else (),
         discounted=tuple(index for index, count in level_counts.items() if count > most_levels),
+        count_bits=data.target.rows.bit_length() if sums_are_counts else DOUBLE_BITS,
         gives_totals=bool(data.classes) and algorithm.missing == "learn" and not data.layout.has_weight,
     )
 

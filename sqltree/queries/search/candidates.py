@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
+from itertools import pairwise
 
 from sqlglot import exp
 
@@ -18,6 +19,8 @@ MAX_EXHAUSTIVE_LEVELS = 12
 
 # C4.5 counts numbers this close as equal.
 C45_MARGIN = 1e-6
+
+DOUBLE_BITS = 53
 
 
 class Family(IntEnum):
@@ -47,6 +50,7 @@ class Search:
     min_spacings: Mapping[int, float] = field(default_factory=dict)
     many_valued: tuple[int, ...] = ()  # features that do not count towards the average gain
     discounted: tuple[int, ...] = ()  # features that lose, for each level, the `chance` of the step `chances`
+    count_bits: int = DOUBLE_BITS  # fewer where every sum is a whole number from 0 that needs no more
     gives_totals: bool = False  # a choice comes with the weight of each class on its left side
 
     @property
@@ -126,13 +130,38 @@ def _lefts(
 
 def thresholds(search: Search) -> exp.Query:
     next_bin = sql("LEAD(bin) OVER (PARTITION BY slot, feature ORDER BY bin)")
+    return _running(
+        search,
+        _lefts(Family.THRESHOLD, column("bin"), high=next_bin),
+        "SUM(:x) OVER (PARTITION BY slot, feature ORDER BY bin ROWS UNBOUNDED PRECEDING)",
+        query("SELECT * FROM sums WHERE :known", known=_known(search, categorical=False)),
+    )
+
+
+def _running(search: Search, labels: list[Expr], window: str, rows: exp.Query) -> exp.Query:
+    """Each measure's running sum. A window is costly, so counts share one as the digits of a double."""
+    names, base = search.measures.names, 2.0**search.count_bits
+    digits = DOUBLE_BITS // search.count_bits
+    packed, unpacked = [], list[Expr]()
+    for start in range(0, len(names), digits):
+        sharing, word = names[start : start + digits], f"run{start}"
+        terms = [sql(":x * :place", x=column(name), place=base**i) for i, name in enumerate(sharing)]
+        packed.append(named(sql(window, x=total([column(sharing[0]), *terms[1:]])), word))
+        tops = [
+            column(word),
+            *(sql("FLOOR(:x / :place)", x=column(word), place=base**i) for i in range(1, len(sharing))),
+        ]
+        lower = [
+            sql(":top - :higher * :base", top=top, higher=higher, base=base) for top, higher in pairwise(tops)
+        ]
+        unpacked += map(named, [*lower, tops[-1]], sharing)
     return query(
-        "SELECT :labels, :running FROM sums WHERE :known",
-        labels=_lefts(Family.THRESHOLD, column("bin"), high=next_bin),
-        running=search.measures.each(
-            "SUM(:x) OVER (PARTITION BY slot, feature ORDER BY bin ROWS UNBOUNDED PRECEDING)"
-        ),
-        known=_known(search, categorical=False),
+        "SELECT :names, :unpacked FROM (SELECT :labels, :packed FROM :rows AS r) AS running",
+        names=[column(label.alias_or_name) for label in labels],
+        unpacked=unpacked,
+        labels=labels,
+        packed=packed,
+        rows=rows,
     )
 
 
@@ -167,13 +196,11 @@ def _ranked(search: Search) -> exp.Query:
 
 
 def _prefixes(search: Search) -> exp.Query:
-    return query(
-        "SELECT :labels, :running FROM ranked WHERE family = :family",
-        labels=_lefts(Family.PREFIX, column("place"), column("variant")),
-        running=search.measures.each(
-            "SUM(:x) OVER (PARTITION BY slot, feature, variant ORDER BY place ROWS UNBOUNDED PRECEDING)"
-        ),
-        family=int(Family.PREFIX),
+    return _running(
+        search,
+        _lefts(Family.PREFIX, column("place"), column("variant")),
+        "SUM(:x) OVER (PARTITION BY slot, feature, variant ORDER BY place ROWS UNBOUNDED PRECEDING)",
+        query("SELECT * FROM ranked WHERE family = :family", family=int(Family.PREFIX)),
     )
 
 

@@ -152,13 +152,32 @@ def by_slot(counts: exp.Query, measures: Measures) -> exp.Query:
     )
 
 
-def booked(sums: Relation, measures: Measures, ledger: Relation) -> exp.Query:
-    """The sums of each `source` slot of the ledger, times `sign`, under its `slot`."""
+def of_slots(sums: Relation, slots: Relation) -> exp.Query:
+    return query("SELECT s.* FROM :sums AS s JOIN :slots AS c ON s.slot = c.slot", sums=sums, slots=slots)
+
+
+def subtracted(parents: Relation, siblings: Relation, families: Relation, measures: Measures) -> exp.Query:
+    """For each `slot` of `families`, the sums of its `parent` less those of its `sibling`."""
+    # Few engines can join quickly on NULL, so missing values meet under a number that no bin has.
+    cell = "COALESCE(CAST(:bin AS DOUBLE), :none)"
+    rest = [
+        named(sql(":whole - COALESCE(:part, 0)", whole=column(name, "p"), part=column(name, "s")), name)
+        for name in measures.names
+    ]
     return query(
-        "SELECT l.slot, feature, bin, :signed FROM :sums AS s JOIN :ledger AS l ON s.slot = l.source",
-        signed=measures.each(":x * sign"),
-        sums=sums,
-        ledger=ledger,
+        """
+        SELECT f.slot, p.feature, p.bin, :rest FROM :parents AS p
+        JOIN :families AS f ON p.slot = f.parent
+        LEFT JOIN (SELECT *, :own_cell AS cell FROM :siblings AS s) AS s
+          ON s.slot = f.sibling AND s.feature = p.feature AND s.cell = :parents_cell
+        WHERE p.w > COALESCE(s.w, 0)
+        """,
+        rest=rest,
+        parents=parents,
+        families=families,
+        siblings=siblings,
+        own_cell=sql(cell, bin=column("bin"), none=1e300),
+        parents_cell=sql(cell, bin=column("bin", "p"), none=1e300),
     )
 
 
