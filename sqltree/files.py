@@ -1,6 +1,7 @@
 """Writing a file so that a failure leaves the old one whole."""
 
 import os
+import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -32,6 +33,8 @@ def writing(path: PathLike, *, replace: bool) -> Iterator[Path]:
     draft = target.with_name(f".{uuid.uuid4().hex[:8]}.{target.name}")
     try:
         yield draft
+        if target.exists():
+            shutil.copymode(target, draft)
         draft.replace(target)
     except OSError as error:
         raise OutputError(f"Cannot write {str(path)!r}: {error.strerror}. Choose another place.") from error

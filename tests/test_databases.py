@@ -179,3 +179,25 @@ def test_no_password_reaches_an_error_or_a_log(address, postgres_url, caplog):
     with pytest.raises(sqltree.SqltreeError) as raised:
         sqltree.connect(address.format(server=server, unused=free_port()))
     assert "hunter2" not in "".join(traceback.format_exception(raised.value)) + caplog.text
+
+
+@on("postgres")
+def test_a_numeric_of_no_declared_size_keeps_its_digits(site, tmp_path):
+    rows = (
+        "SELECT * FROM (VALUES (12345678901234567891, 'NaN'::numeric), (-0.5, 1), (NULL, 2)) AS t (id, odd)"
+    )
+    site.database.query(rows).write(tmp_path / "rows.csv")
+    assert (tmp_path / "rows.csv").read_text().split() == [
+        "id,odd",
+        "12345678901234567891.0,nan",
+        "-0.5,1.0",
+        ",2.0",
+    ]
+
+
+@on("sqlite")
+def test_a_declared_type_stays_text(site):
+    site.execute('CREATE TABLE odd (a "my, extra", b "order", day DATE)')
+    site.execute("INSERT INTO odd VALUES (1, 2, '2024-02-29')")
+    copy = site.database.table("odd").create_table("copied")
+    assert [column.kind for column in copy.columns] == ["integer", "integer", "date"]

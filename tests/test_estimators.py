@@ -253,3 +253,40 @@ def test_a_notebook_shows_the_picture_of_a_fitted_tree():
     tree = DecisionTreeClassifier(max_depth=1)
     assert tree._repr_mimebundle_() == {"text/plain": "DecisionTreeClassifier(max_depth=1)"}
     assert "<svg" in tree.fit(X_SMALL, Y_SMALL)._repr_mimebundle_()["text/html"]
+
+
+def test_names_may_come_as_one_text_or_as_an_array():
+    X = np.random.default_rng(0).normal(size=(40, 12))
+    for exclude in ("x10", np.array(["x10"])):
+        tree = DecisionTreeClassifier(max_depth=1).fit(X, X[:, 1] > 0, exclude=exclude)
+        assert tree.feature_importances_.argmax() == 1
+
+
+def test_a_loaded_tree_takes_the_array_that_it_was_fitted_on(tmp_path):
+    X = np.random.default_rng(0).normal(size=(40, 5))
+    tree = DecisionTreeClassifier(max_depth=1).fit(X, X[:, 3] > 0, features=["x1", "x3"])
+    tree.save(tmp_path / "tree.json")
+    loaded = sqltree.load(tmp_path / "tree.json")
+    assert loaded.predict(X).tolist() == (X[:, 3] > 0).tolist()
+    assert loaded.feature_importances_.tolist() == [0, 0, 0, 1, 0]
+
+
+@pytest.mark.parametrize("weights", [[1, 1, 1, -2], [1, 1, 1, np.nan], [0, 0, 0, 0], list("abcd")])
+def test_score_refuses_bad_weights(weights):
+    with pytest.raises(SqltreeError, match="sample_weight must be"):
+        DecisionTreeClassifier().fit(X_SMALL, Y_SMALL).score(X_SMALL, Y_SMALL, sample_weight=weights)
+
+
+def test_validation_rows_are_weighted_whatever_the_letter_case():
+    rows = pd.DataFrame({"x": [1, 2, 8, 9], "y": Y_SMALL, "w": 1})
+    held_out = pd.DataFrame({"X": [9, 9, 9], "Y": ["a", "a", "b"], "W": [1, 1, 5]})
+    tree = DecisionTreeClassifier(prune="reduced_error")
+    assert tree.fit(rows, target="y", sample_weight="w", validation=held_out).get_n_leaves() == 2
+
+
+def test_a_replaced_file_keeps_its_permissions(tmp_path):
+    tree, path = DecisionTreeClassifier().fit(X_SMALL, Y_SMALL), tmp_path / "tree.json"
+    tree.save(path)
+    path.chmod(0o600)
+    tree.save(path)
+    assert path.stat().st_mode & 0o777 == 0o600

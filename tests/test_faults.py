@@ -5,7 +5,7 @@ import os
 import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import duckdb
 import pyarrow as pa
@@ -95,6 +95,18 @@ def test_ctrl_c_before_any_statement_leaves_nothing_behind(site):
         with pytest.raises(KeyboardInterrupt), before_statement(number, press_ctrl_c) as sent:
             fit(table)
         assert site.state() == before, sent[number - 1]
+
+
+def test_ctrl_c_while_a_table_is_replaced_leaves_the_old_one_or_the_new(site):
+    rows = site.load("items", ROWS)
+    rows.create_table("scored")
+    with before_statement(0, None) as sent:
+        rows.create_table("scored", replace=True)
+    last = max(number for number, text in enumerate(sent, 1) if text.startswith(("DROP TABLE", "CREATE OR")))
+    for number in range(last - 1, len(sent) + 1):
+        with suppress(KeyboardInterrupt), before_statement(number, press_ctrl_c):
+            rows.create_table("scored", replace=True)
+        assert len(site.database.table("scored").to_pandas()) == len(ROWS), sent[number - 1]
 
 
 @pytest.mark.parametrize("seconds", [0.1, 1])

@@ -60,7 +60,11 @@ def test_cart_grows_the_tree_of_rpart(path):
     expected = peer["predictions"] if model.classes else pytest.approx(peer["predictions"], rel=1e-9)
     assert tree.predict(rows).tolist() == expected
     exported = sqltree.connect().read(rows)
-    answers = exported.database.query(f"SELECT {tree.to_sql()} AS answer FROM ({exported.sql})").to_pandas()
+    answers = (
+        sqltree.Database(exported.engine)
+        .query(f"SELECT {tree.to_sql()} AS answer FROM ({exported.sql})")
+        .to_pandas()
+    )
     assert answers.answer.tolist() == expected
     table = [(row["cp"], row["nsplit"] + 1, row["rel_error"]) for row in peer["cptable"]]
     np.testing.assert_allclose(tree.pruning_table_[["cp", "leaves", "error"]], table, atol=1e-9)

@@ -87,7 +87,7 @@ def test_every_source_gives_the_same_rows(form, tmp_path):
     assert fetched(table) == EXPECTED
     with table.engine.workspace() as space:
         stored = space.store(table.where("n > 1").relation, "rows")
-        assert len(fetched(table.derive(stored))) == 2
+        assert len(fetched(sqltree.Table(table.engine, stored))) == 2
 
 
 def test_hive_partitions_become_columns(tmp_path):
@@ -168,7 +168,7 @@ def test_one_private_database_shows_nothing_of_another():
     first.create_table("kept")
     del first
     for _ in range(2):
-        assert open_source(ROWS).database.query("FROM duckdb_tables()").to_pandas().empty
+        assert sqltree.Database(open_source(ROWS).engine).query("FROM duckdb_tables()").to_pandas().empty
         gc.collect()
 
 
@@ -203,12 +203,11 @@ def test_a_bad_output_is_refused(name, message, tmp_path):
         open_source(ROWS).write(tmp_path / name)
 
 
-def test_text_stays_text_in_a_spreadsheet():
+def test_text_stays_text_in_a_spreadsheet(tmp_path):
     formulas = ["=1+1", "@SUM(A1)", '+HYPERLINK("x")', "-cmd|' /C x'!A0", "\t=A1"]
     harmless = ["-5", "+44 20 7946", "@home", "a=b", "-", 'a,"b"\nc']
-    stream = io.BytesIO()
-    open_source(pd.DataFrame({"=name": formulas + harmless, "n": -1})).stream_csv(stream)
-    header, *rows = csv.reader(io.StringIO(stream.getvalue().decode()))
+    open_source(pd.DataFrame({"=name": formulas + harmless, "n": -1})).write(tmp_path / "out.csv")
+    header, *rows = csv.reader(io.StringIO((tmp_path / "out.csv").read_bytes().decode()))
     assert header == ["'=name", "n"]
     assert rows == [[cell, "-1"] for cell in ["'" + formula for formula in formulas] + harmless]
 

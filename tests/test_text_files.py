@@ -304,3 +304,27 @@ def test_a_users_connection_reads_a_file_without_an_error_or_a_table(tmp_path):
     connection.begin()
     assert contents(sqltree.connect(connection).read(tmp_path / "late.csv"))["x"][1][-1] == 0.5
     assert connection.sql("SELECT * FROM duckdb_tables()").fetchall() == []
+
+
+def test_a_gap_may_be_named_by_a_number(read):
+    assert read("a,b\n0,x\n5,y\n", na_value=0)["a"] == ("integer", [None, 5])
+
+
+def test_a_filtered_file_is_scored_with_the_trained_types(tmp_path):
+    (tmp_path / "old.csv").write_text("zip,y\n" + "12345,a\nN1 9GU,b\n54321,b\n" * 2)
+    (tmp_path / "new.csv").write_text("zip,year\n12345,1\n54321,1\n54321,2\n")
+    tree = sqltree.DecisionTreeClassifier().fit(tmp_path / "old.csv", target="y")
+    rows = sqltree.connect().read(tmp_path / "new.csv").where("year < 3").where("year = 1")
+    assert tree.predict(rows).tolist() == ["a", "b"]
+
+
+def test_flags_for_text_are_not_silently_dropped_on_parquet(tmp_path):
+    sqltree.connect().read(PENGUINS).write(tmp_path / "rows.parquet")
+    with pytest.warns(sqltree.SqltreeWarning, match="have no effect"):
+        sqltree.connect().read(tmp_path / "rows.parquet", na_value="-999")
+
+
+@pytest.mark.parametrize(("suffix", "delimiter"), [(".csv", ","), (".tsv", "\t"), (".psv", "|")])
+def test_a_written_file_has_the_delimiter_of_its_name(suffix, delimiter, tmp_path):
+    sqltree.connect().query("SELECT 1 AS a, 2 AS b").write(tmp_path / f"rows{suffix}")
+    assert (tmp_path / f"rows{suffix}").read_text().splitlines()[0] == f"a{delimiter}b"

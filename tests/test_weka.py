@@ -34,7 +34,7 @@ def assert_same_answers(tree, peer, rows):
     assert tree.predict(rows).tolist() == peer["predictions"]
     exported = sqltree.connect().read(rows)
     query = f"SELECT {tree.to_sql()} AS answer FROM ({exported.sql})"
-    assert exported.database.query(query).to_pandas().answer.tolist() == peer["predictions"]
+    assert sqltree.Database(exported.engine).query(query).to_pandas().answer.tolist() == peer["predictions"]
     if "probabilities" in peer:
         np.testing.assert_allclose(tree.predict_proba(rows), peer["probabilities"], atol=1e-9)
 

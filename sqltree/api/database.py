@@ -2,12 +2,9 @@
 
 import dataclasses
 import os
-import shutil
-import tempfile
 from collections.abc import Sequence
 from functools import cached_property, partial
-from pathlib import Path
-from typing import Any, BinaryIO, Self
+from typing import Any, Self
 
 import duckdb
 import pandas as pd
@@ -29,7 +26,10 @@ __all__ = ["Database", "Reading", "Table", "connect", "open_source"]
 
 
 class Table:
-    """Rows in a database or in files. Nothing runs until they are asked for."""
+    """Rows in a database or in files. Nothing runs until they are asked for.
+
+    `engine` and `relation` are for sqltree's own use.
+    """
 
     def __init__(self, engine: Engine, relation: Relation) -> None:
         self.engine = engine
@@ -47,17 +47,9 @@ class Table:
     def columns(self) -> list[Column]:
         return self.engine.columns(self.relation)
 
-    @property
-    def database(self) -> "Database":
-        return Database(self.engine)
-
-    def derive(self, query: exp.Query) -> "Table":
-        """The rows of another query on the same engine."""
-        return Table(self.engine, query)
-
     def where(self, condition: str) -> "Table":
         """The rows that meet a condition, written in the database's own dialect."""
-        rows = self.derive(syntax.select(self.relation).where(syntax.verbatim(condition), copy=False))
+        rows = Table(self.engine, syntax.select(self.relation).where(syntax.verbatim(condition), copy=False))
         try:
             _ = rows.columns
         except EngineError as error:
@@ -81,14 +73,6 @@ class Table:
                 raise OutputError(
                     f"Cannot write {os.fspath(path)!r}: {reason}. Choose another place."
                 ) from error
-
-    def stream_csv(self, stream: BinaryIO) -> None:
-        """Send the rows as CSV to an open binary stream, such as `sys.stdout.buffer`."""
-        with tempfile.TemporaryDirectory(prefix="sqltree_") as folder:
-            path = Path(folder, "rows.csv")
-            self.write(path)
-            with path.open("rb") as rows:
-                shutil.copyfileobj(rows, stream)
 
     def create_table(self, name: str, *, replace: bool = False) -> "Table":
         """Store the rows in the database as `name`, and give that table."""
@@ -124,8 +108,23 @@ class _Files(Table):
         self._known = set(known)
         self._read_again = partial(_Files, engine, paths, reading=reading)
 
+    def where(self, condition: str) -> Table:
+        return _FilteredFiles(self, condition)
+
     def knowing(self, known: Sequence[Feature]) -> Table:
         return self if self._known.issuperset(known) else self._read_again(known)
+
+
+class _FilteredFiles(Table):
+    def __init__(self, rows: "_Files | _FilteredFiles", condition: str) -> None:
+        super().__init__(rows.engine, Table.where(rows, condition).relation)
+        self._rows, self._condition = rows, condition
+
+    def where(self, condition: str) -> Table:
+        return _FilteredFiles(self, condition)
+
+    def knowing(self, known: Sequence[Feature]) -> Table:
+        return self._rows.knowing(known).where(self._condition)
 
 
 class _NotCreatedError(OutputError, EngineError):
@@ -200,7 +199,7 @@ def open_source(
     or else on a private DuckDB.
     """
     if isinstance(source, Table):
-        return source.knowing(known) if isinstance(source, _Files) else source
+        return source.knowing(known) if isinstance(source, _Files | _FilteredFiles) else source
     if isinstance(source, duckdb.DuckDBPyRelation):
         own = DuckDBRelation(source)
         return Table(own, own.source)

@@ -45,7 +45,7 @@ def fit(
     columns = Columns(table.columns)
     weight = None if sample_weight is None else columns.weight(sample_weight)
     # Opened now, so that a misspelt path does not wait for the tree to be grown.
-    held_out = None if validation is None else open_source(validation, known=_as_features(columns))
+    held_out = None if validation is None else open_source(validation, known=columns.as_features())
     with table.engine.workspace() as space, progress_bar() as report:
         rows = _source(table)
         task = task or _inferred_task(space, rows, columns.feature(target, "The target"), algorithm)
@@ -124,10 +124,6 @@ def _source(table: Table) -> Source:
     return Source(table.relation, table.engine.dialect)
 
 
-def _as_features(columns: Columns) -> list[Feature]:
-    return [columns.feature(column.name, "The column") for column in columns.listed if column.kind]
-
-
 def _inferred_task(space: Workspace, rows: Source, target: Feature, algorithm: str) -> Task:
     return infer_task(space, rows, target) if (algorithm, "regression") in LEARNERS else "classification"
 
@@ -150,7 +146,11 @@ def _with_validation(settings: Algorithm) -> Algorithm:
 
 def _validation_losses(table: Table, trained: Target, weight: Feature | None, model: Model) -> list[Loss]:
     """The validation rows count by their weights if they have that column."""
-    weight = weight if weight and any(column.name == weight.name for column in table.columns) else None
+    weight = (
+        weight
+        if weight and weight.name.lower() in {column.name.lower() for column in table.columns}
+        else None
+    )
     table = conformed(model, table, also=[model.target, *([weight] if weight else [])])
     with table.engine.workspace() as space:
         return validation_losses(

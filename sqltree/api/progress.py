@@ -2,15 +2,15 @@
 
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from multiprocessing import parent_process
 from typing import TYPE_CHECKING
 
+from sqltree.training.grower import Report
+
 if TYPE_CHECKING:
     from rich.progress import Progress
-
-Report = Callable[[int, int | None, str], None]
 
 DELAY_SECONDS = 1.0
 

@@ -44,6 +44,10 @@ class Columns:
             )
         return Feature(column.name, column.kind, categorical or column.kind in CATEGORY_KINDS)
 
+    def as_features(self) -> list[Feature]:
+        """Each usable column, so that another file can be read with the same types."""
+        return [self.feature(column.name, "The column") for column in self.listed if column.kind]
+
     def weight(self, name: object) -> Feature:
         weight = self.feature(name, "The weight")
         if weight.kind not in NUMBER_KINDS:

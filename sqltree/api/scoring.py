@@ -1,7 +1,6 @@
 """Scoring a source with a fitted tree. The engine runs the same SQL that is exported."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -31,10 +30,9 @@ def predict(model: Model, source: Any) -> np.ndarray:
         return np.array([node.value[0] for node in model.tree.nodes], dtype=float).take(apply(model, source))
     table = conformed(model, source)
     # Positions cross from the engine faster than text does, and no driver changes their type.
-    numbered = replace(
-        model, classes=tuple(range(len(model.classes))), target=replace(model.target, kind="integer")
-    )
-    positions = _fetch(table, [scoring.prediction(numbered, table.engine.dialect, SOURCE)], np.intp)[:, 0]
+    positions = _fetch(table, [scoring.prediction(model.numbered(), table.engine.dialect, SOURCE)], np.intp)[
+        :, 0
+    ]
     classes = np.array(model.classes, dtype=object if model.target.kind == "text" else None)
     return classes.take(positions)
 
@@ -64,7 +62,7 @@ def predict_table(model: Model, source: Any, probabilities: bool = False, reason
     query = select.scored(
         model, relation, dialect, taken=names, probabilities=probabilities, reasons=reasons, kept=kept
     )
-    return table.derive(laid_out(query, dialect))
+    return Table(table.engine, laid_out(query, dialect))
 
 
 def conformed(model: Model, source: Any, also: Sequence[Feature] = ()) -> Table:
@@ -77,7 +75,7 @@ def conformed(model: Model, source: Any, also: Sequence[Feature] = ()) -> Table:
     others = [
         user_column(column.name, SOURCE) for column in table.columns if column.name.lower() not in replaced
     ]
-    return table.derive(syntax.select(table.relation, *others, *_named(conversions)))
+    return Table(table.engine, syntax.select(table.relation, *others, *_named(conversions)))
 
 
 def _named(values: Mapping[str, Expr]) -> list[Expr]:
@@ -126,4 +124,4 @@ def _holds_a_value(table: Table, column: Column) -> bool:
 
 def _fetch(table: Table, values: Sequence[Expr], dtype: type[np.generic]) -> np.ndarray:
     query = syntax.select(table.relation, *(named(value, f"value_{i}") for i, value in enumerate(values)))
-    return table.derive(laid_out(query, table.engine.dialect)).to_pandas().to_numpy(dtype, copy=True)
+    return Table(table.engine, laid_out(query, table.engine.dialect)).to_pandas().to_numpy(dtype, copy=True)

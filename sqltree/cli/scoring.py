@@ -1,11 +1,15 @@
 """`sqltree predict` and `sqltree evaluate`."""
 
+import shutil
+import tempfile
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import click
 
 from sqltree.api import evaluation, scoring, storage
+from sqltree.api.database import Table
 from sqltree.cli import results
 from sqltree.cli.messages import say
 from sqltree.cli.sources import connected
@@ -41,8 +45,15 @@ def predict(
             scored.write(path, replace=replace)
             say(f"Wrote {path}.")
         else:
-            with results.stdout() as stream:
-                scored.stream_csv(stream)
+            _print_csv(scored)
+
+
+def _print_csv(rows: Table) -> None:
+    with tempfile.TemporaryDirectory(prefix="sqltree_") as folder:
+        path = Path(folder, "rows.csv")
+        rows.write(path)
+        with path.open("rb") as written, results.stdout() as stream:
+            shutil.copyfileobj(written, stream)
 
 
 def evaluate(*, model_path: str, source: Sequence[str], where: str | None, **connection: Any) -> None:

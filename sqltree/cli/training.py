@@ -19,7 +19,7 @@ from sqltree.export.tables import pruning_table
 from sqltree.export.text import to_text
 from sqltree.export.wording import counted, describe_name
 from sqltree.files import check_writable
-from sqltree.model import Column, Feature, Kind, Model, Value
+from sqltree.model import Column, Kind, Model, Value
 from sqltree.model.columns import NUMBER_KINDS
 
 _CLASS_READERS: Mapping[Kind | None, Callable[[str], Value]] = {
@@ -59,7 +59,7 @@ def fit(
         table = sources.open(source, where)
         if isinstance(weights := parameters.get("class_weight"), dict):
             parameters["class_weight"] = _by_class(weights, table.columns, target)
-        known = [Feature(column.name, column.kind, False) for column in table.columns if column.kind]
+        known = Columns(table.columns).as_features()
         model = fitting.fit(
             table,
             algorithm=algorithm,

@@ -85,9 +85,7 @@ class Engine(ABC):
 
     def table(self, name: str) -> exp.Table:
         """The table that `schema.table` means here, quoted."""
-        parts = [part if quoted else self._unquoted(part) for part, quoted in syntax.name_parts(name)]
-        names = [exp.to_identifier(part, quoted=True) for part in reversed(parts)]
-        return exp.Table(**dict(zip(("this", "db", "catalog"), names, strict=False)))
+        return syntax.table_named(name, self.dialect)
 
     def exists(self, table: exp.Table) -> bool:
         try:
@@ -126,10 +124,6 @@ class Engine(ABC):
         with self._turn:
             log.debug("%s", statement)
             yield
-
-    def _unquoted(self, name: str) -> str:
-        """What a name means when it is written without quotes."""
-        return name
 
     def _unnested(self, values: Sequence[float]) -> exp.Expr:
         array = exp.DataType.build(f"ARRAY<{number_type(values)}>")

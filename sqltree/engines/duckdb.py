@@ -34,17 +34,6 @@ _TYPES: dict[Kind, str] = {
 KINDS: dict[str, Kind] = {name: kind for kind, names in _TYPES.items() for name in names.split()}
 KINDS["timestamp with time zone"] = "timestamptz"
 
-TYPE_OF_KIND: dict[Kind, str] = {
-    "integer": "BIGINT",
-    "float": "DOUBLE",
-    "decimal": "DOUBLE",
-    "date": "DATE",
-    "timestamp": "TIMESTAMP",
-    "timestamptz": "TIMESTAMPTZ",
-    "text": "VARCHAR",
-    "boolean": "BOOLEAN",
-}
-
 TRAINING_SETTINGS = {
     "perfect_ht_threshold": "20",  # lets GROUP BY node, bin use an array in place of a hash table
     "enable_progress_bar": "false",

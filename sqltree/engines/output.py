@@ -12,14 +12,19 @@ from sqlglot import exp
 
 from sqltree.engines import syntax
 from sqltree.engines.base import Engine
-from sqltree.engines.duckdb import TYPE_OF_KIND, DuckDB
+from sqltree.engines.duckdb import DuckDB
 from sqltree.engines.sources.paths import format_of
 from sqltree.errors import OutputError
 from sqltree.files import PathLike
 from sqltree.model import Column
+from sqltree.model.columns import TYPE_OF_KIND
 
 # Text that a spreadsheet would run: `=...`, or a sign or @ before a call or a link to another program.
 FORMULA = r"^(\s*(?:=[\s\S]|[-+@][\s\S]*(?:[A-Za-z][A-Za-z0-9.]*\(|\|[\s\S]*!)))"
+
+MAX_DECIMAL_DIGITS = 38
+
+_DELIMITERS = {".tsv": r"\t", ".tab": r"\t", ".psv": "|"}
 
 
 def copy_options(path: PathLike) -> str:
@@ -30,8 +35,9 @@ def copy_options(path: PathLike) -> str:
             f"Cannot tell what to write to {os.fspath(path)!r}. End it in .parquet, .csv, .tsv or .jsonl."
         )
     if file_format == "CSV":
-        tabs = {".tsv", ".tab"} & set(Path(os.fspath(path).lower()).suffixes[-2:])
-        return "FORMAT csv, HEADER" + (r", DELIMITER '\t'" if tabs else "")
+        suffixes = Path(os.fspath(path).lower()).suffixes[-2:]
+        delimiter = next((_DELIMITERS[suffix] for suffix in suffixes if suffix in _DELIMITERS), ",")
+        return f"FORMAT csv, HEADER, DELIMITER '{delimiter}'"
     return "FORMAT parquet" if file_format == "Parquet" else "FORMAT json"
 
 
@@ -60,29 +66,38 @@ def _in_duckdb(engine: Engine, query: exp.Query) -> Iterator[tuple[DuckDB, exp.Q
         yield engine, query
         return
     columns = engine.columns(query)
-    names = [column.name for column in columns]
-    typed = [
-        syntax.named(exp.cast(syntax.column(f"c{position}"), _duckdb_type(column), dialect="duckdb"), name)
-        for position, (name, column) in enumerate(zip(names, columns, strict=True))
-    ]
     with closing(DuckDB.in_memory()) as duck:
         # The rows cross as text, which keeps every digit, and a batch at a time, so that DuckDB can spill.
-        layout = ", ".join(f"c{position} TEXT" for position in range(len(names)))
+        layout = ", ".join(f"c{position} TEXT" for position in range(len(columns)))
         duck.run(f"CREATE TEMPORARY TABLE copied ({layout})")
         for batch in engine.batches(query):
             cells = [[_text(engine, *cell) for cell in zip(row, columns, strict=True)] for row in batch]
-            duck.connection.append("copied", pd.DataFrame(cells, columns=range(len(names)), dtype="string"))
+            duck.connection.append("copied", pd.DataFrame(cells, columns=range(len(columns)), dtype="string"))
+        typed = [
+            _typed(duck, syntax.column(f"c{position}"), column) for position, column in enumerate(columns)
+        ]
         yield duck, syntax.select(exp.table_("copied"), *typed)
 
 
 def _text(engine: Engine, fetched: Any, column: Column) -> str | None:
     if fetched is None:
         return None
-    return str(engine.value(fetched, column.kind) if column.kind else fetched)
+    value = engine.value(fetched, column.kind) if column.kind else fetched
+    return format(value, "f") if column.kind == "decimal" else str(value)
 
 
-def _duckdb_type(column: Column) -> str:
-    digits = re.search(r"\((\d+), ?(\d+)\)", column.engine_type)
-    if column.kind == "decimal" and digits and int(digits[2]) <= int(digits[1]) <= 38:
-        return f"DECIMAL{digits[0]}"
-    return TYPE_OF_KIND[column.kind or "text"]
+def _typed(duck: DuckDB, text: exp.Expr, column: Column) -> exp.Expr:
+    type_ = TYPE_OF_KIND[column.kind or "text"]
+    if column.kind == "decimal":
+        declared = re.search(r"\((\d+), ?(\d+)\)", column.engine_type)
+        digits, scale = map(int, declared.groups()) if declared else _digits_needed(duck, text)
+        type_ = f"DECIMAL({digits}, {scale})" if scale <= digits <= MAX_DECIMAL_DIGITS else type_
+    return syntax.named(exp.cast(text, type_, dialect="duckdb"), column.name)
+
+
+def _digits_needed(duck: DuckDB, text: exp.Expr) -> tuple[int, int]:
+    """Before and after the point, and after it. NaN and infinity need more than there can be."""
+    whole = "MAX(CASE WHEN :x GLOB '*[0-9]' THEN LENGTH(SPLIT_PART(:x, '.', 1)) WHEN :x <> '' THEN 99 END)"
+    lengths = [syntax.fill(length, x=text) for length in (whole, "MAX(LENGTH(SPLIT_PART(:x, '.', 2)))")]
+    [(before, after)] = duck.fetch(syntax.select(exp.table_("copied"), *lengths))
+    return (before or 1) + (after or 0), after or 0

@@ -158,10 +158,6 @@ class Postgres(Engine):
             finally:
                 self._in_job = was_in_job
 
-    def _unquoted(self, name: str) -> str:
-        is_word = re.fullmatch(r"[\w$]+", name)
-        return name.encode().lower().decode() if is_word else name  # only ASCII letters are folded
-
     def _array_text(self, values: Sequence[float]) -> str:
         return f"{{{','.join(map(str, values))}}}"
 

@@ -94,13 +94,16 @@ class Spark(Engine):
         # Spark's own catalog has no transactions, so the old table goes only once the new one is whole.
         draft = name.copy()
         draft.set("this", exp.to_identifier(syntax.scratch_name()))
-        try:
+
+        def settle() -> None:
+            if self.exists(name):
+                self.run(f"DROP TABLE IF EXISTS {self.render(draft)}")
+            else:
+                self.run(f"ALTER TABLE {self.render(draft)} RENAME TO {target}")
+
+        with finishing(settle):
             self.run(f"CREATE TABLE {self.render(draft)} AS {body}")
             self.run(f"DROP TABLE {target}")
-        except BaseException:
-            self.run(f"DROP TABLE IF EXISTS {self.render(draft)}")
-            raise
-        self.run(f"ALTER TABLE {self.render(draft)} RENAME TO {target}")
 
     def apply(self, statement: str, action: Callable[[Any], T]) -> T:
         """The result of an action on the statement's DataFrame."""

@@ -87,7 +87,7 @@ class SQLite(Engine):
     def constants(self, columns: Constants) -> exp.Query:
         # SQLite can misread the last digit of a shorter literal.
         spelled = [
-            [f"{value:.17e}" if number_type(values[:1]) == "DOUBLE" else str(value) for value in values]
+            [f"{value:.17e}" for value in values] if number_type(values) == "DOUBLE" else map(str, values)
             for values in columns.values()
         ]
         rows = ", ".join(f"({', '.join(row)})" for row in zip(*spelled, strict=True))
@@ -107,7 +107,7 @@ class SQLite(Engine):
                 return
             # CREATE TABLE AS would forget which columns are dates and booleans.
             layout = ", ".join(
-                f"{self.render(syntax.column(column))} {type_}"
+                " ".join(self.render(syntax.column(word)) for word in (column, type_) if word)
                 for column, type_ in self._declared_types(query).items()
             )
             space = Workspace(self)

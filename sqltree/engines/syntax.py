@@ -7,9 +7,10 @@ from functools import cache
 from typing import Any
 
 import sqlglot
+import sqlglot.dialects.duckdb  # loaded now, rather than in the middle of the first fit
 from sqlglot import ErrorLevel, Generator, exp
-from sqlglot.dialects import DuckDB  # loaded with this module, rather than in the middle of a fit
 
+from sqltree.dialects import Dialect
 from sqltree.errors import ParameterError
 
 Relation = exp.Table | exp.Query
@@ -29,7 +30,7 @@ def scratch_name() -> str:
 
 def render(node: exp.Expr, dialect: str, *, pretty: bool = False) -> str:
     # Copying takes longer than rendering. Only DuckDB's generator leaves our trees as it found them.
-    text = node.sql(dialect, copy=dialect != DuckDB, pretty=pretty, unsupported_level=ErrorLevel.RAISE)
+    text = node.sql(dialect, copy=dialect != "duckdb", pretty=pretty, unsupported_level=ErrorLevel.RAISE)
     return text.replace(LINE_BREAK, "\n")
 
 
@@ -40,7 +41,17 @@ def verbatim(query: str) -> exp.Subquery:
     return exp.Subquery(this=exp.Var(this=text.replace("\n", LINE_BREAK)))
 
 
-def name_parts(name: str) -> list[tuple[str, bool]]:
+def table_named(name: str, dialect: Dialect) -> exp.Table:
+    """The table that `schema.table` means in a dialect, quoted so that a keyword can be a name too."""
+    parts = []
+    for part, quoted in _name_parts(name):
+        if dialect.folds_to and not quoted and re.fullmatch(r"[\w$]+", part):
+            part = getattr(part.encode(), dialect.folds_to)().decode()  # only ASCII letters are folded
+        parts.append(exp.to_identifier(part, quoted=True))
+    return exp.Table(**dict(zip(("this", "db", "catalog"), reversed(parts), strict=False)))
+
+
+def _name_parts(name: str) -> list[tuple[str, bool]]:
     """The parts of `schema.table`, each with whether it was in quotes."""
     parts = _NAME_PART.findall(name)
     if not 1 <= len(parts) <= 3 or ".".join(parts) != name:

@@ -1,6 +1,7 @@
 """Fitting and scoring, as all four estimators do them."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -15,7 +16,7 @@ from sqltree.api.database import Table
 from sqltree.errors import DataError, ParameterError, suggest
 from sqltree.estimators import frames
 from sqltree.estimators.fitted import FittedTree
-from sqltree.estimators.inputs import Layout, TrainingData, check_form
+from sqltree.estimators.inputs import TrainedColumns, TrainingData, check_form
 from sqltree.model import Model
 
 
@@ -55,7 +56,9 @@ class TreeEstimator(FittedTree, BaseEstimator):  # type: ignore[misc]
         """
         data = self._training_data(X, y, sample_weight, target, features, exclude, validation)
         model = fitting.fit(data.source, **self._arguments(data))
-        return self._adopt(model, data.layout, data.label_dtype)
+        if data.columns and data.columns.names != model.column_names:
+            model = replace(model, columns=data.columns.names)
+        return self._adopt(model, data.columns, data.label_dtype)
 
     def cost_complexity_pruning_path(
         self,
@@ -93,11 +96,13 @@ class TreeEstimator(FittedTree, BaseEstimator):  # type: ignore[misc]
         predicted = self.predict(X)
         labels = frames.as_column(y, "y", len(predicted))
         known = labels.notna().to_numpy()
-        weights = None
-        if sample_weight is not None:
-            weights = frames.as_column(sample_weight, "sample_weight", len(predicted))[known]
         if not known.any():
             raise DataError("y holds no value to score against. Give rows whose target is known.")
+        weights = None
+        if sample_weight is not None:
+            weights = _checked_weights(
+                frames.as_column(sample_weight, "sample_weight", len(predicted))[known]
+            )
         return self._metric(labels[known], predicted[known], weights)
 
     def evaluate(self, source: Any, y: Any = None) -> evaluation.Evaluation:
@@ -106,7 +111,7 @@ class TreeEstimator(FittedTree, BaseEstimator):  # type: ignore[misc]
         if y is None:
             return evaluation.evaluate(model, self._source(source))
         return evaluation.evaluate(
-            model, self._layout.labelled(source, y, model.target.name, type(self).__name__)
+            model, self._columns.labelled(source, y, model.target.name, type(self).__name__)
         )
 
     @property
@@ -114,7 +119,7 @@ class TreeEstimator(FittedTree, BaseEstimator):  # type: ignore[misc]
         """Each column's share of the impurity that the splits remove; 0 for one that was left out."""
         model = self._model
         shares = dict(zip((feature.name for feature in model.features), model.importances(), strict=True))
-        return np.array([shares.get(name, 0.0) for name in self._layout.names])
+        return np.array([shares.get(name, 0.0) for name in self._columns.names])
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -135,7 +140,9 @@ class TreeEstimator(FittedTree, BaseEstimator):  # type: ignore[misc]
         self, X: Any, y: Any, weights: Any, target: str | None, features: Any, exclude: Any, validation: Any
     ) -> TrainingData:
         check_form(y, target, validation, type(self).__name__)
-        data = TrainingData(X, "" if target is None else target, features, exclude, validation)
+        data = TrainingData(
+            X, "" if target is None else target, _listed(features), _listed(exclude), validation
+        )
         if y is not None:
             data = data.with_labels(y, self._task, type(self).__name__)
         return data.with_weights(weights).with_folds(getattr(self, "cv", None), y)
@@ -158,14 +165,14 @@ class TreeEstimator(FittedTree, BaseEstimator):  # type: ignore[misc]
             "validation": data.validation,
         }
 
-    def _adopt(self, model: Model, layout: Layout | None = None, label_dtype: Any = None) -> Self:
+    def _adopt(self, model: Model, columns: TrainedColumns | None = None, label_dtype: Any = None) -> Self:
         self.model_ = model
-        self._layout = layout or Layout(tuple(feature.name for feature in model.features))
-        self.n_features_in_ = len(self._layout.names)
-        if self._layout.generated:
+        self._columns = columns or TrainedColumns(model.column_names)
+        self.n_features_in_ = len(self._columns.names)
+        if self._columns.generated:
             self.__dict__.pop("feature_names_in_", None)
         else:
-            self.feature_names_in_ = np.array(self._layout.names, dtype=object)
+            self.feature_names_in_ = np.array(self._columns.names, dtype=object)
         if model.classes:
             if label_dtype is None and model.target.kind == "text":
                 label_dtype = object
@@ -184,7 +191,7 @@ class TreeEstimator(FittedTree, BaseEstimator):  # type: ignore[misc]
         return float(np.average(hits, weights=weights))
 
     def _source(self, X: Any) -> Any:
-        return self._layout.source(X, type(self).__name__)
+        return self._columns.source(X, type(self).__name__)
 
 
 class TreeRegressor(RegressorMixin, TreeEstimator):  # type: ignore[misc]
@@ -205,3 +212,16 @@ class TreeClassifier(ClassifierMixin, TreeEstimator):  # type: ignore[misc]
     def predict_proba(self, X: Any) -> np.ndarray:
         """Each row's probability of each class, in the order of `classes_`."""
         return scoring.predict_proba(self._model, self._source(X))
+
+
+def _listed(names: Any) -> list[Any] | None:
+    if names is None:
+        return None
+    return list(names) if pd.api.types.is_list_like(names) else [names]
+
+
+def _checked_weights(weights: "pd.Series[Any]") -> np.ndarray:
+    numbers = pd.to_numeric(weights, errors="coerce").to_numpy(dtype=float, na_value=np.nan)
+    if not (np.isfinite(numbers).all() and numbers.min() >= 0 and numbers.any()):
+        raise DataError("sample_weight must be finite, not negative, not missing and not all 0. Mend it.")
+    return numbers

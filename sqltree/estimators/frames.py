@@ -19,21 +19,21 @@ def is_path(value: Any) -> bool:
     return isinstance(value, str | os.PathLike)
 
 
-def is_frame(X: Any) -> bool:
+def is_table(X: Any) -> bool:
     return isinstance(X, pd.DataFrame) or _is_polars(X) or _is_arrow(X)
 
 
 def is_array(X: Any) -> bool:
     if isinstance(X, list | tuple):
         return not (X and all(map(is_path, X)))
-    return not is_frame(X) and (hasattr(type(X), "__array__") or _is_sparse(X))
+    return not is_table(X) and (hasattr(type(X), "__array__") or _is_sparse(X))
 
 
 def has_names(X: Any) -> bool:
     """Whether X is a frame that names its columns. pandas may just number them."""
     if isinstance(X, pd.DataFrame):
         return any(isinstance(name, str) for name in X.columns)
-    return is_frame(X)
+    return is_table(X)
 
 
 def as_frame(X: Any) -> Frame:

@@ -16,7 +16,7 @@ from sqltree.estimators import frames
 
 
 @dataclass(frozen=True)
-class Layout:
+class TrainedColumns:
     """The columns of the training data, in order. Arrays are matched to them by position."""
 
     names: tuple[str, ...]
@@ -24,7 +24,7 @@ class Layout:
 
     def source(self, X: Any, estimator: str) -> Any:
         """X as a source whose columns have the trained names."""
-        if not (frames.is_array(X) or frames.is_frame(X)) or (frames.has_names(X) and not self.generated):
+        if not (frames.is_array(X) or frames.is_table(X)) or (frames.has_names(X) and not self.generated):
             return X
         frame = frames.as_frame(X)
         found = frames.column_names(frame)
@@ -45,7 +45,7 @@ class Layout:
 
 @dataclass(frozen=True)
 class TrainingData:
-    """`layout` and `label_dtype` are known only for X with y."""
+    """`columns` and `label_dtype` are known only for X with y."""
 
     source: Any
     target: str
@@ -54,32 +54,34 @@ class TrainingData:
     validation: Any
     sample_weight: str | None = None
     fold: str | None = None
-    layout: Layout | None = None
+    columns: TrainedColumns | None = None
     label_dtype: np.dtype[Any] | None = None
 
     def with_labels(self, y: Any, task: Task, estimator: str) -> "TrainingData":
         frame = _in_memory(self.source, "y", 'Name its target instead: fit(source, target="column").')
-        layout = Layout(tuple(frames.column_names(frame)), generated=not frames.has_names(self.source))
+        columns = TrainedColumns(
+            tuple(frames.column_names(frame)), generated=not frames.has_names(self.source)
+        )
         labels = frames.as_column(y, "y", len(frame))
         if task == "classification":
             _refuse_continuous(labels)
         else:
             labels = _counting_booleans(labels)
         wanted = labels.name if isinstance(labels.name, str) and labels.name else "target"
-        target = frames.unused_name(wanted, layout.names)
+        target = frames.unused_name(wanted, columns.names)
         features = self.features
-        if features is None and layout.generated:  # so that no column of an array is taken for an identifier
-            features = [name for name in layout.names if name not in (self.exclude or ())]
+        if features is None and columns.generated:  # so that no column of an array is taken for an identifier
+            features = [name for name in columns.names if name not in (self.exclude or ())]
         validation = self.validation
         if _is_pair(validation):
-            validation = layout.labelled(validation[0], validation[1], target, estimator)
+            validation = columns.labelled(validation[0], validation[1], target, estimator)
         return replace(
             self,
             source=frames.with_column(frame, target, labels),
             target=target,
             features=features,
             validation=validation,
-            layout=layout,
+            columns=columns,
             label_dtype=y.dtype if isinstance(y, np.ndarray) else np.asarray(labels.dropna()).dtype,
         )
 
@@ -102,18 +104,18 @@ class TrainingData:
         name = frames.unused_name("fold", frames.column_names(frame))
         return replace(self, source=frames.with_column(frame, name, pd.Series(folds)), fold=name)
 
-    def named(self, columns: Any) -> Any:
+    def named(self, chosen: Any) -> Any:
         """`categorical_features` with each position replaced by that column's name."""
-        if not pd.api.types.is_list_like(columns) or not any(map(_is_position, columns)):
-            return columns
-        names = self.layout.names if self.layout else self.features or self._other_columns()
-        for position in filter(_is_position, columns):
+        if not pd.api.types.is_list_like(chosen) or not any(map(_is_position, chosen)):
+            return chosen
+        names = self.columns.names if self.columns else self.features or self._other_columns()
+        for position in filter(_is_position, chosen):
             if not 0 <= position < len(names):
                 raise ParameterError(
                     f"categorical_features holds the position {position}. "
                     f"Give names, or positions from 0 to {len(names) - 1}."
                 )
-        return [names[column] if _is_position(column) else column for column in columns]
+        return [names[column] if _is_position(column) else column for column in chosen]
 
     def _other_columns(self) -> list[str]:
         return [column.name for column in open_source(self.source).columns if column.name != self.target]
@@ -134,7 +136,7 @@ def check_form(y: Any, target: str | None, validation: Any, estimator: str) -> N
 
 
 def _in_memory(X: Any, what: str, remedy: str) -> frames.Frame:
-    if not (frames.is_array(X) or frames.is_frame(X)):
+    if not (frames.is_array(X) or frames.is_table(X)):
         raise ParameterError(
             f"{what} can be matched only with the rows of an array or a data frame. {remedy}"
         )

@@ -28,12 +28,12 @@ def formatted(node: Expr, dialect: Dialect, bytes_beside: int = 0) -> str:
 
 
 def one_line(node: Expr, dialect: Dialect) -> str:
-    return syntax.render(_Layout(dialect, "", " ").copy(node, ""), dialect.name)
+    return syntax.render(_CaseWriter(dialect, "", " ").copy(node, ""), dialect.name)
 
 
 def laid_out(node: Expr, dialect: Dialect, step: str = "  ") -> Any:
     """A copy in which each CASE is already written, a WHEN a line. It is for `syntax.render`."""
-    return _Layout(dialect, step, "\n").copy(node, "")
+    return _CaseWriter(dialect, step, "\n").copy(node, "")
 
 
 def _check_comparisons(node: Expr, dialect: Dialect) -> None:
@@ -48,7 +48,7 @@ def _check_comparisons(node: Expr, dialect: Dialect) -> None:
         )
 
 
-class _Layout:
+class _CaseWriter:
     def __init__(self, dialect: Dialect, step: str, line_break: str) -> None:
         self.generator = sqlglot.Dialect.get_or_raise(dialect.name).generator(
             unsupported_level=ErrorLevel.RAISE

@@ -1,7 +1,5 @@
 """A tree as SQL text: one expression, or a whole SELECT."""
 
-import re
-
 from sqlglot import exp
 
 from sqltree.dialects import Dialect, dialect_named
@@ -63,14 +61,8 @@ def _class_index(model: Model, label: Value | None) -> int:
 
 
 def _table(name: str, dialect: Dialect) -> exp.Table:
-    """The table that `schema.table` means in a dialect, quoted so that a keyword can be a name too."""
     if not isinstance(name, str):
         raise ParameterError(
             "table must be a name, such as 'mart.customers'. To score data, use predict_table."
         )
-    parts = []
-    for part, quoted in syntax.name_parts(name):
-        if dialect.folds_to and not quoted and re.fullmatch(r"[\w$]+", part):
-            part = getattr(part.encode(), dialect.folds_to)().decode()  # only ASCII letters are folded
-        parts.append(exp.to_identifier(part, quoted=True))
-    return exp.Table(**dict(zip(("this", "db", "catalog"), reversed(parts), strict=False)))
+    return syntax.table_named(name, dialect)

@@ -55,14 +55,6 @@ def describe_levels(levels: Sequence[Value], kind: Kind, room: float = LEVELS_RO
     return f"{{{', '.join(shown)}}}"
 
 
-def describe_branch(model: Model, node_index: int, branch: int, *, room: float = LEVELS_ROOM) -> str:
-    """What holds for the rows that take a branch, such as `age <= 30 or missing`."""
-    split = model.tree.nodes[node_index].split
-    assert split
-    answer = describe_answer(model, split.test, branch, or_missing=split.missing == branch, room=room)
-    return f"{describe_feature(model, split.test)} {answer}"
-
-
 def describe_feature(model: Model, test: Test) -> str:
     return describe_name(model.features[test.feature].name)
 

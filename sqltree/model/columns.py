@@ -11,6 +11,19 @@ Kind = Literal["integer", "float", "decimal", "date", "timestamp", "timestamptz"
 Value = int | float | Decimal | date | datetime | str | bool
 
 NUMBER_KINDS: tuple[Kind, ...] = ("integer", "float", "decimal")
+TIME_KINDS: tuple[Kind, ...] = ("date", "timestamp", "timestamptz")
+
+# In DuckDB's words, the type that holds a kind's values when nothing more is known of them.
+TYPE_OF_KIND: dict[Kind, str] = {
+    "integer": "BIGINT",
+    "float": "DOUBLE",
+    "decimal": "DOUBLE",
+    "date": "DATE",
+    "timestamp": "TIMESTAMP",
+    "timestamptz": "TIMESTAMPTZ",
+    "text": "TEXT",
+    "boolean": "BOOLEAN",
+}
 CATEGORY_KINDS: tuple[Kind, ...] = ("text", "boolean")
 
 

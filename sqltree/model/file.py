@@ -28,6 +28,7 @@ def dumps(model: Model) -> str:
         "target": _json(asdict(model.target)),
         "classes": _json([_value(label) for label in model.classes]),
         "features": _lines(_json(asdict(feature)) for feature in model.features),
+        **({"columns": _json(model.columns)} if model.columns else {}),
         "pruning": _lines(_json(asdict(step)) for step in model.pruning),
         "trees": _lines(_tree(tree, model.features) for tree in model.trees),
     }

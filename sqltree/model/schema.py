@@ -118,6 +118,7 @@ class ModelRecord(Record):
     target: FeatureRecord
     classes: list[StoredValue] = Field(max_length=limits.MAX_CLASSES)
     features: list[FeatureRecord] = Field(max_length=limits.MAX_FEATURES)
+    columns: list[Annotated[str, AfterValidator(_text)]] = Field(default_factory=list)
     pruning: list[PruningRecord] = Field(fail_fast=True)
     trees: list[TreeRecord] = Field(min_length=1, fail_fast=True)
 
@@ -141,6 +142,7 @@ def read_model(document: Mapping[str, Any]) -> Model:
             for name, value in record.parameters.items()
         },
         pruning=tuple(PruningStep(**dict(step)) for step in record.pruning),
+        columns=tuple(record.columns),
     )
     check_model(model)
     return model

@@ -6,7 +6,7 @@ from datetime import date, datetime
 from decimal import Decimal
 
 from sqltree.model.columns import CATEGORY_KINDS, Feature, Kind, Value
-from sqltree.model.tree import Groups, Model, Node, Split, Test, Threshold, Tree
+from sqltree.model.tree import Groups, Model, Node, Split, Test, Threshold, Tree, branch_count
 
 _NUMBERS = (int, float, Decimal)  # a threshold between two whole numbers need not be whole
 _TYPES: Mapping[Kind, tuple[type, ...]] = {
@@ -71,7 +71,7 @@ def _check_split(split: Split, branches: int, model: Model) -> None:
 
 
 def _check_test(test: Test, branches: int, feature: Feature) -> None:
-    ways = len(test.groups) if isinstance(test, Groups) else 2
+    ways = branch_count(test)
     _require(ways == branches, f"a test with {ways} branches has {branches} children")
     if isinstance(test, Threshold):
         _require(

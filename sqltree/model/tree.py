@@ -144,6 +144,18 @@ class Model:
     trees: tuple[Tree, ...]
     parameters: Mapping[str, Any] = field(default_factory=dict)
     pruning: tuple[PruningStep, ...] = ()
+    columns: tuple[str, ...] = ()  # of the X that it was fitted on, if they are not just the features
+
+    @property
+    def column_names(self) -> tuple[str, ...]:
+        """What an array's columns stand for, in order."""
+        return self.columns or tuple(feature.name for feature in self.features)
+
+    def numbered(self) -> "Model":
+        """The same tree, with each class's position for its name."""
+        return replace(
+            self, classes=tuple(range(len(self.classes))), target=replace(self.target, kind="integer")
+        )
 
     @property
     def tree(self) -> Tree:
@@ -174,6 +186,10 @@ def preorder(nodes: Sequence[Node], root: int = 0) -> Iterator[int]:
         index = stack.pop()
         yield index
         stack.extend(reversed(nodes[index].children))
+
+
+def branch_count(test: Test) -> int:
+    return len(test.groups) if isinstance(test, Groups) else 2
 
 
 def as_leaf(node: Node) -> Node:

@@ -1,6 +1,6 @@
 """Small builders for sqlglot trees.
 
-They never copy their parts, so one node may stand in many places; rendering makes the one copy.
+They never copy their parts, so one node may stand in many places, and no tree may be changed in place.
 """
 
 from collections.abc import Callable, Iterable, Sequence

@@ -4,22 +4,9 @@ from sqlglot import exp
 
 from sqltree.dialects import Dialect
 from sqltree.model import Kind
-from sqltree.model.columns import NUMBER_KINDS
+from sqltree.model.columns import NUMBER_KINDS, TIME_KINDS, TYPE_OF_KIND
 from sqltree.queries.build import Expr, case, integer, sql
 from sqltree.queries.values import is_nan, literal
-
-_TIME_KINDS: tuple[Kind, ...] = ("date", "timestamp", "timestamptz")
-
-_TYPES: dict[Kind, str] = {
-    "integer": "BIGINT",
-    "float": "DOUBLE",
-    "decimal": "DOUBLE",
-    "date": "DATE",
-    "timestamp": "TIMESTAMP",
-    "timestamptz": "TIMESTAMPTZ",
-    "text": "TEXT",
-    "boolean": "BOOLEAN",
-}
 
 
 def converted(column: Expr, found: Kind | None, trained: Kind, dialect: Dialect) -> Expr | None:
@@ -35,8 +22,8 @@ def converted(column: Expr, found: Kind | None, trained: Kind, dialect: Dialect)
         return case(((integer(flag), literal(flag == 1, trained, dialect)) for flag in (0, 1)), of=column)
     if found == "boolean" and trained in NUMBER_KINDS:
         return sql("CAST(:x AS INT)", x=column)
-    if trained in _TIME_KINDS and trained in dialect.exact:  # such a dialect keeps its times as text
-        return column if found == "text" or found in _TIME_KINDS else None
+    if trained in TIME_KINDS and trained in dialect.exact:  # such a dialect keeps its times as text
+        return column if found == "text" or found in TIME_KINDS else None
     if {found, trained} == {"date", "timestamp"}:
         return _cast(column, trained)
     return None
@@ -48,4 +35,4 @@ def all_missing(trained: Kind) -> Expr:
 
 def _cast(value: Expr, kind: Kind) -> Expr:
     # As DuckDB reads them, the names of the types say whether a time has a zone.
-    return exp.Cast(this=value, to=exp.DataType.build(_TYPES[kind], dialect="duckdb"))
+    return exp.Cast(this=value, to=exp.DataType.build(TYPE_OF_KIND[kind], dialect="duckdb"))

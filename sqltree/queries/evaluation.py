@@ -1,7 +1,5 @@
 """The sums from which a tree's metrics follow. Each result has a size set by the tree, not by the table."""
 
-from dataclasses import replace
-
 from sqlglot import exp
 
 from sqltree.dialects import Dialect
@@ -75,9 +73,7 @@ def distinct_targets(outcomes: exp.Table) -> exp.Query:
 
 def confusion(model: Model, outcomes: exp.Table, dialect: Dialect) -> exp.Query:
     """Rows and weight by node, target and predicted class, which is NULL where the node settles it."""
-    numbers = tuple(range(len(model.classes)))
-    numbered = replace(model, classes=numbers, target=replace(model.target, kind="integer"))
-    shares = _shares(model)
+    numbered, shares = model.numbered(), _shares(model)
     predicted = scoring.most_probable_class(numbered, shares, dialect) if shares else sql("CAST(NULL AS INT)")
     judged = "SELECT node, target, actual, :predicted AS predicted, n, weight FROM :outcomes AS o"
     counts = """SELECT node, target, actual, predicted, SUM(n), SUM(weight)

@@ -14,6 +14,7 @@ from sqlglot import exp
 
 from sqltree.dialects import Dialect
 from sqltree.model import Feature, Groups, IsMissing, Split, Test, Tree, Value
+from sqltree.model.tree import branch_count
 from sqltree.queries.build import Expr, all_of, any_of, case, integer
 from sqltree.queries.values import comparable, compared, is_missing, is_nan, is_null, reference
 
@@ -108,9 +109,7 @@ class Predicates:
         # The first test with an answer decides. As ANDs and ORs, that would nest too deep for SQLite.
         whens = []
         for test in earlier:
-            others = [
-                i for i in range(len(test.groups) if isinstance(test, Groups) else 2) if i not in branches
-            ]
+            others = [i for i in range(branch_count(test)) if i not in branches]
             for side, taken in ((branches, 1), (others, 0)):
                 whens.append((self.within(region(test, side, missing=False)), integer(taken)))
         return exp.EQ(this=case([*whens, (by_last, integer(1))], integer(0)), expression=integer(1))

@@ -25,7 +25,7 @@ MAX_UNPIVOTED_ENTRIES = 12_000
 MAX_UNPIVOTED_FEATURES = 100
 
 
-class Counter:
+class LevelCounter:
     """Keeps a level's sums until the next level's are made."""
 
     def __init__(self, data: Dataset, measures: Measures) -> None:

@@ -45,7 +45,7 @@ class Dataset:
         return [] if self.max_bins else list(self.binnings)
 
     @property
-    def gain(self) -> float:
+    def magnifier(self) -> float:
         """The factor that gives weighted amounts from -1 to 1 all the digits that their sum has room for."""
         return headroom(self.target.total_bound * self.unit)
 

@@ -50,7 +50,7 @@ class Descent:
         self.rows = rows
         self.summands: exp.Table | None = None
         self.implied: dict[int, Move] = {}
-        self._measures = Measures(data.classes, gain=data.gain)
+        self._measures = Measures(data.classes, magnifier=data.magnifier)
         self._unstored_levels = 0
         self._stored, self._beside = Scratch(data.space), Scratch(data.space)
         self._limit = max(MAX_FRAGMENT_RATIO * (data.target.rows + room), MIN_FRAGMENT_LIMIT)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from sqltree.errors import LimitError
 from sqltree.limits import MAX_NODES
 from sqltree.model import Node, Split, Tree
-from sqltree.model.tree import as_leaf
+from sqltree.model.tree import as_leaf, branch_count
 from sqltree.queries.prepare.source import Relation
 from sqltree.queries.search.candidates import C45_MARGIN
 from sqltree.training.dataset import Dataset
@@ -18,7 +18,6 @@ from sqltree.training.descent import Descent
 from sqltree.training.planning import in_rows
 from sqltree.training.pruning.complexity import risk, risk_floor
 from sqltree.training.search import SplitFinder
-from sqltree.training.splits import branch_count
 from sqltree.training.totals import Totals
 
 Report = Callable[[int, int | None, str], None]

@@ -37,7 +37,11 @@ def plan_search(data: Dataset, root: Node) -> Search:
     sums_are_counts = data.classes and data.target.weights is None and data.unit == 1
     return Search(
         algorithm,
-        Measures(data.classes, counts_rows=min_leaf > 1 and data.target.weights is not None, gain=data.gain),
+        Measures(
+            data.classes,
+            counts_rows=min_leaf > 1 and data.target.weights is not None,
+            magnifier=data.magnifier,
+        ),
         ordered=tuple(index for index in known if index not in level_counts),
         level_counts=level_counts,
         has_gaps=any(each.has_gaps for each in known.values()),

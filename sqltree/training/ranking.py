@@ -7,7 +7,7 @@ from itertools import groupby
 from sqltree.model import Groups, Test, Value
 from sqltree.queries.search.ranking import Ranking, feature_scores
 from sqltree.queries.search.sums import added_up
-from sqltree.training.counting import Counter
+from sqltree.training.counting import LevelCounter
 from sqltree.training.dataset import Dataset
 from sqltree.training.descent import Descent
 from sqltree.training.planning import plan_search
@@ -34,7 +34,7 @@ def score_features(data: Dataset) -> dict[int, Scores]:
     search = plan_search(data, descent.node(0))
     if not search.ordered and not search.level_counts:
         return {}
-    sums = added_up([Counter(data, search.measures).of_root()], search.measures)
+    sums = added_up([LevelCounter(data, search.measures).of_root()], search.measures)
     found = map(Ranking._make, data.space.fetch(feature_scores(search, sums)))
     scores = {
         feature: _scores(data, list(rows)) for feature, rows in groupby(found, key=lambda row: row.feature)

@@ -9,10 +9,11 @@ from sqlglot import exp
 
 from sqltree.engines.base import Constants
 from sqltree.model import Groups, Split, Test
+from sqltree.model.tree import branch_count
 from sqltree.queries.prepare.source import Relation
 from sqltree.queries.search.routing import Stage, Way, routed
 from sqltree.training.dataset import Dataset
-from sqltree.training.splits import Cut, EachLevel, branch_count
+from sqltree.training.splits import Cut, EachLevel
 
 
 class Move(NamedTuple):

@@ -12,7 +12,7 @@ from sqltree.queries.prepare.source import Relation
 from sqltree.queries.search import refinement
 from sqltree.queries.search.candidates import Family
 from sqltree.queries.search.choice import Choice, best_splits
-from sqltree.training.counting import Counter
+from sqltree.training.counting import LevelCounter
 from sqltree.training.dataset import Dataset
 from sqltree.training.descent import Descent, Foresight
 from sqltree.training.planning import plan_search
@@ -28,7 +28,7 @@ class SplitFinder:
     def __init__(self, data: Dataset, root: Node) -> None:
         self._data = data
         self._search = plan_search(data, root)
-        self._counter = Counter(data, self._search.measures)
+        self._counter = LevelCounter(data, self._search.measures)
 
     def find(self, descent: Descent, slots: Collection[int]) -> tuple[dict[int, OrientedSplit], Foresight]:
         """The best split of each of these slots that has one."""
@@ -77,7 +77,7 @@ class SplitFinder:
         for slot in slots:
             found = descent[slot]
             if not data.classes:
-                each = found.variance * data.gain**2
+                each = found.variance * data.magnifier**2
             elif data.algorithm.criterion == "gini":
                 each = descent.node(slot).impurity
             else:  # from the G-test's degrees of freedom
@@ -91,7 +91,7 @@ class SplitFinder:
         data, nodes = self._data, []
         for slot in slots:
             found = descent[slot]
-            low, high = (found.scale.scaled(y) * data.gain for y in (found.low, found.high))
+            low, high = (found.scale.scaled(y) * data.magnifier for y in (found.low, found.high))
             # One unit wider, for the rounding of each row's outcome.
             nodes.append((slot, float(choices[slot][0].gain) if slot in choices else 0.0, low - 1, high + 1))
         bounds = data.constants("slot best lowest highest", nodes)

@@ -43,10 +43,6 @@ class OrientedSplit(Split):
     left: int = 0
 
 
-def branch_count(test: Test) -> int:
-    return len(test.groups) if isinstance(test, Groups) else 2
-
-
 def chosen_split(algorithm: Algorithm, rows: Sequence[Choice], levels: int) -> OrientedSplit:
     """From a node's rows of `best_splits`. The chosen feature has so many levels in all."""
     choice, test = rows[0], _chosen_test(algorithm, rows, levels)

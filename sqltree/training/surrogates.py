@@ -8,7 +8,7 @@ from sqltree.model import Split, Test
 from sqltree.queries.search import sums
 from sqltree.queries.search.candidates import Search
 from sqltree.queries.search.surrogates import BY_BRANCH, Surrogate, best_surrogates, by_branch
-from sqltree.training.counting import Counter
+from sqltree.training.counting import LevelCounter
 from sqltree.training.dataset import Dataset
 from sqltree.training.descent import Descent
 from sqltree.training.routing import Move, route
@@ -24,7 +24,7 @@ def with_surrogates(
     branched = sums.summands(
         by_branch(route(data, descent.rows, moves), data.layout), data.layout, BY_BRANCH, None
     )
-    counts = Counter(data, BY_BRANCH).in_one_statement(
+    counts = LevelCounter(data, BY_BRANCH).in_one_statement(
         branched, sum(descent[slot].entries for slot in splits)
     )
     primaries = {"slot": list(splits), "splits_on": [split.test.feature for split in splits.values()]}

@@ -77,8 +77,8 @@ def infer_task(space: Workspace, source: Source, feature: Feature) -> Task:
     """Numbers are regressed on, unless they are whole and few."""
     if feature.kind not in NUMBER_KINDS:
         return "classification"
-    found = space.fetch(profile.class_sizes(source, source.value(feature), MAX_INFERRED_CLASSES + 2))
-    labels = [label for label, _ in found if label is not None]
+    found = space.fetch(profile.labels(source, source.value(feature), MAX_INFERRED_CLASSES + 2))
+    labels = [label for (label,) in found if label is not None]
     return "classification" if len(labels) <= MAX_INFERRED_CLASSES and _are_whole(labels) else "regression"
 
 
@@ -154,16 +154,11 @@ def _class_weights(class_weight: Any, sizes: Mapping[Value, int]) -> list[float]
     if class_weight == "balanced":
         return [sum(sizes.values()) / (len(classes) * sizes[label]) for label in classes]
     given = dict(class_weight or {})
-    # The command line has only text to name a class by.
-    spellings = [
-        (label, str(label), str(label).lower() if isinstance(label, bool) else label) for label in classes
-    ]
-    keys = [next((key for key in names if key in given), None) for names in spellings]
-    unknown = [key for key in given if key not in keys]
-    if unknown and None in keys:
-        remedy = suggest(unknown[0], map(str, classes))
+    unknown = [key for key in given if key not in classes]
+    if unknown and not given.keys() >= set(classes):
+        remedy = suggest(str(unknown[0]), map(str, classes))
         raise ParameterError(f"class_weight names {unknown[0]!r}, which is not a class. {remedy}")
-    return [float(given.get(key, 1)) for key in keys]
+    return [float(given.get(label, 1)) for label in classes]
 
 
 def _check_target(feature: Feature, groups: Sequence[_Group], unlabelled: int) -> None:

@@ -124,8 +124,8 @@ def _by_class(data: Dataset, rows: Relation) -> dict[int, Totals]:
 
 
 def _moments(data: Dataset, rows: Relation, scales: Mapping[int, Scale]) -> dict[int, Totals]:
-    finer, divisor, found = headroom(data.target.rows), Fraction(data.unit * data.gain), {}
-    wanted = totals.moments(rows, data.layout, scale_table(data, scales), data.gain, finer)
+    finer, divisor, found = headroom(data.target.rows), Fraction(data.unit * data.magnifier), {}
+    wanted = totals.moments(rows, data.layout, scale_table(data, scales), data.magnifier, finer)
     for slot, low, high, first, first_rest, second, second_rest, *amounts in data.space.fetch(wanted):
         sums = exact_sum(first, first_rest, finer) / divisor, exact_sum(second, second_rest, finer) / divisor
         found[slot] = Totals(*_sizes(data, amounts), sums, scales[slot], low, high)

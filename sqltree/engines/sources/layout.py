@@ -28,7 +28,7 @@ Cells = Sequence[str]
 
 
 @dataclass(frozen=True)
-class Layout:
+class TextLayout:
     delimiter: str
     encoding: str
     lines_above: int
@@ -94,7 +94,7 @@ class Layout:
             )
 
 
-def layout_of(engine: DuckDB, file: str, reading: Reading) -> Layout:
+def layout_of(engine: DuckDB, file: str, reading: Reading) -> TextLayout:
     skip, encoding = reading.skip_rows or 0, reading.encoding or "utf-8"
     options = {"skip": skip, "header": False, "encoding": encoding}
     whole_lines = _reader([file], 1, _UNUSED, quote="", escape="", strict_mode=False, **options)
@@ -117,7 +117,7 @@ def layout_of(engine: DuckDB, file: str, reading: Reading) -> Layout:
     rows = tables[delimiter]
     place = _header_place(rows, file) if reading.skip_rows is None else 0
     header = _header(rows[place], rows[place + 1 :], file)
-    return Layout(
+    return TextLayout(
         delimiter,
         encoding,
         lines_above=list(lines)[place],

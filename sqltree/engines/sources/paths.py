@@ -6,13 +6,14 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from sqltree.engines import syntax
-from sqltree.engines.duckdb import TYPE_OF_KIND, DuckDB, ExhaustedError
+from sqltree.engines.duckdb import DuckDB, ExhaustedError
 from sqltree.engines.sources.reading import Reading
 from sqltree.engines.sources.text import read_text
 from sqltree.engines.syntax import Relation
-from sqltree.errors import DataError, EngineError, suggest
+from sqltree.errors import DataError, EngineError, suggest, warn
 from sqltree.files import PathLike
 from sqltree.model import Column, Feature, Kind
+from sqltree.model.columns import TYPE_OF_KIND
 
 FORMATS = {
     **dict.fromkeys((".parquet", ".pq", ".parq"), "Parquet"),
@@ -34,6 +35,8 @@ def read_paths(
     try:
         files = [file for path in paths for file in _files(engine, os.fspath(path))]
         file_format = _common_format(files)
+        if file_format != "CSV" and reading != Reading():
+            warn(f"{label} is {file_format}, so the flags for reading text have no effect on it.")
         if file_format == "Parquet":
             return _read_parquet(engine, files)
         if file_format == "CSV":

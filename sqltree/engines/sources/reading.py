@@ -1,18 +1,13 @@
 """The flags that settle how a text file is read."""
 
+import codecs
 from dataclasses import dataclass, field
 from typing import Any
 
 from sqltree.errors import ParameterError
 
-ENCODINGS = ("utf-8", "utf-16", "latin-1")  # those that DuckDB reads without an extension
-_ALIASES = {
-    "utf8": "utf-8",
-    "utf-8-sig": "utf-8",
-    "utf16": "utf-16",
-    "latin1": "latin-1",
-    "iso-8859-1": "latin-1",
-}
+# From Python's name to DuckDB's, for those that it reads without an extension.
+ENCODINGS = {"utf-8": "utf-8", "utf-8-sig": "utf-8", "utf-16": "utf-16", "iso8859-1": "latin-1"}
 
 
 def _flag(meaning: str) -> Any:
@@ -39,10 +34,14 @@ class Reading:
             raise ParameterError(f"decimal cannot be {self.decimal!r}. Give '.' or ','.")
         if self.date_format is not None and "%" not in self.date_format:
             raise ParameterError(f"date_format cannot be {self.date_format!r}. Give one such as '%d/%m/%Y'.")
+        if self.na_value is not None:
+            object.__setattr__(self, "na_value", str(self.na_value))
         if self.encoding is not None:
-            spelled = self.encoding.lower().replace("_", "-")
-            object.__setattr__(self, "encoding", _ALIASES.get(spelled, spelled))
-        if self.encoding not in (None, *ENCODINGS):
-            raise ParameterError(f"encoding cannot be {self.encoding!r}. Give one of {', '.join(ENCODINGS)}.")
+            try:
+                object.__setattr__(self, "encoding", ENCODINGS[codecs.lookup(self.encoding).name])
+            except LookupError:
+                raise ParameterError(
+                    f"encoding cannot be {self.encoding!r}. Give utf-8, utf-16 or latin-1."
+                ) from None
         if self.skip_rows is not None and (not isinstance(self.skip_rows, int) or self.skip_rows < 0):
             raise ParameterError(f"skip_rows cannot be {self.skip_rows!r}. Give a whole number, 0 or more.")

@@ -9,7 +9,7 @@ from sqlglot import exp
 
 from sqltree.engines import syntax
 from sqltree.engines.duckdb import DuckDB
-from sqltree.engines.sources.layout import Layout, layout_of
+from sqltree.engines.sources.layout import TextLayout, layout_of
 from sqltree.engines.sources.reading import Reading
 from sqltree.engines.sources.spellings import NOTHING
 from sqltree.engines.sources.types import MISFIT, Choice, Types
@@ -34,13 +34,15 @@ def read_text(engine: DuckDB, files: list[str], known: Sequence[Feature], readin
     except EngineError as error:
         if not re.search("Invalid unicode|is not [-\\w]+ encoded", str(error)):
             raise
+        culprit = f"One of {files[0]!r} and the files after it" if files[1:] else repr(files[0])
+        others = " or ".join(repr(name) for name in ("latin-1", "utf-16") if name != reading.encoding)
         raise DataError(
-            f"{files[0]!r} is not {reading.encoding or 'UTF-8'} text. "
-            "Save it as UTF-8, or give encoding (--encoding) as 'latin-1' or 'utf-16'."
+            f"{culprit} is not {reading.encoding or 'UTF-8'} text. "
+            f"Save it as UTF-8, or give encoding (--encoding) as {others}."
         ) from error
 
 
-def _check_alike(layouts: dict[str, Layout]) -> None:
+def _check_alike(layouts: dict[str, TextLayout]) -> None:
     (first, expected), *others = [(file, set(layout.names)) for file, layout in layouts.items()]
     for file, names in others:
         if odd := sorted(names ^ expected):
@@ -51,7 +53,12 @@ def _check_alike(layouts: dict[str, Layout]) -> None:
 
 
 def _read(
-    engine: DuckDB, layouts: dict[str, Layout], known: Sequence[Feature], reading: Reading, *, lenient: bool
+    engine: DuckDB,
+    layouts: dict[str, TextLayout],
+    known: Sequence[Feature],
+    reading: Reading,
+    *,
+    lenient: bool,
 ) -> Relation:
     first = next(iter(layouts.values()))
     parts: list[exp.Query] = [

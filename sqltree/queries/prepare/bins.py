@@ -11,8 +11,7 @@ from sqlglot import exp
 from sqltree.queries.build import Expr, case, query, sql, total, union_all
 from sqltree.queries.prepare.keys import Input, key_column
 from sqltree.queries.prepare.source import Relation
-
-_GOLDEN_RATIO = (math.sqrt(5) - 1) / 2
+from sqltree.queries.prepare.staging import GOLDEN_RATIO
 
 
 @dataclass(frozen=True)
@@ -87,13 +86,13 @@ def sample(keyed: Relation, inputs: Mapping[int, Input], share: float) -> exp.Qu
     """About a share of the rows, picked by their values alone: the same in any order, and on any engine."""
     terms = []
     for position, (index, input_) in enumerate(inputs.items(), start=1):
-        key, factor = key_column(index), 2.0**30 * (1 + position * _GOLDEN_RATIO % 1)
+        key, factor = key_column(index), 2.0**30 * (1 + position * GOLDEN_RATIO % 1)
         term = sql(":key * :factor", key=key, factor=factor / max(abs(input_.low), abs(input_.high), 1e-200))
         if position == 1:  # beside one huge outlier, all other values would hash alike
             term = sql(":term + :key / (ABS(:key) + 1) * :factor", term=term, key=key, factor=factor / math.e)
         terms.append(sql("COALESCE(:term, 0)", term=term) if input_.has_gaps else term)
     # The constant keeps rows of zeros, which are often many, out of the sample.
-    hashed = sql(":terms + :phase", terms=total(terms), phase=_GOLDEN_RATIO)
+    hashed = sql(":terms + :phase", terms=total(terms), phase=GOLDEN_RATIO)
     return query(
         "SELECT :keys FROM (SELECT k.*, :hashed AS hashed FROM :keyed AS k) AS h "
         "WHERE hashed - FLOOR(hashed) < :share",

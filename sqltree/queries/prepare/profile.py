@@ -29,9 +29,9 @@ def target_groups(source: Source, label: Expr, amount: Expr, weight: Expr, limit
     )
 
 
-def class_sizes(source: Source, label: Expr, limit: int) -> exp.Query:
+def labels(source: Source, label: Expr, limit: int) -> exp.Query:
     return query(
-        "SELECT label, COUNT(*) FROM :rows AS t GROUP BY label LIMIT :limit",
+        "SELECT label FROM :rows AS t GROUP BY label LIMIT :limit",
         rows=source.select([named(label, "label")]),
         limit=limit,
     )

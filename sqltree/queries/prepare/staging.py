@@ -11,6 +11,9 @@ from sqltree.queries.prepare.source import Relation
 
 WORD_BITS = 63
 
+# The fractional parts of its multiples spread more evenly than those of any other number.
+GOLDEN_RATIO = (math.sqrt(5) - 1) / 2
+
 
 @dataclass(frozen=True)
 class Field:
@@ -117,7 +120,7 @@ def dealt(order: Sequence[Expr]) -> Expr:
     """A number from 0 to 1 for each row, spread evenly along this order and with no period."""
     place = sql("ROW_NUMBER() OVER (ORDER BY :first)", first=order[0])
     place.args["order"].set("expressions", [exp.Ordered(this=key, nulls_first=True) for key in order])
-    return sql(":place * :golden - FLOOR(:place * :golden)", place=place, golden=(math.sqrt(5) - 1) / 2)
+    return sql(":place * :golden - FLOOR(:place * :golden)", place=place, golden=GOLDEN_RATIO)
 
 
 def merged(rows: Relation, layout: Layout, others: Sequence[Expr]) -> exp.Query:

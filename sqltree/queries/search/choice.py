@@ -99,7 +99,7 @@ def first_of_best(tests: str, group: Sequence[str], score: str, close_enough: Ex
 
 def rounding_noise(search: Search) -> Expr:
     """A gain that the rounding of doubles alone could make."""
-    each = 1e-14 if search.measures.classes else 1e-20 * search.measures.gain**2
+    each = 1e-14 if search.measures.classes else 1e-20 * search.measures.magnifier**2
     return sql("node_w * :each", each=each)
 
 

@@ -22,7 +22,7 @@ class Measures:
 
     classes: int
     counts_rows: bool = False
-    gain: float = 1.0  # what a scaled target is multiplied by before it is rounded
+    magnifier: float = 1.0  # what a scaled target is multiplied by before it is rounded
 
     @property
     def outcomes(self) -> tuple[str, ...]:
@@ -39,8 +39,8 @@ class Measures:
     def class_bits(self) -> int:
         return max(self.classes - 1, 0).bit_length()
 
-    def columns(self, prefix: str = "") -> list[Expr]:
-        return [column(prefix + name) for name in self.names]
+    def columns(self) -> list[Expr]:
+        return [column(name) for name in self.names]
 
     def each(self, template: str, prefix: str = "") -> list[Expr]:
         """A column for each measure. In the template, `:x` is the measure."""
@@ -67,8 +67,8 @@ def summands(
         key = narrowed(key, (slots.last + 1) * step - 1)
     columns = [named(key, "g"), *map(column, layout.amounts), *(kept or layout.bin_columns)]
     if not measures.classes:
-        scaled = "FLOOR((y - origin) * inverse_span * :weight * :gain + :half)"
-        columns.append(named(sql(scaled, weight=layout.weight, gain=measures.gain, half=0.5), "s"))
+        scaled = "FLOOR((y - origin) * inverse_span * :weight * :magnifier + :half)"
+        columns.append(named(sql(scaled, weight=layout.weight, magnifier=measures.magnifier, half=0.5), "s"))
     if not slots:
         return query("SELECT :columns FROM :rows AS r", columns=columns, rows=rows)
     template = "SELECT :columns FROM :rows AS r JOIN :slots AS c ON r.slot = c.slot"

@@ -20,7 +20,7 @@ def class_totals(rows: Relation, layout: Layout) -> exp.Query:
     )
 
 
-def moments(rows: Relation, layout: Layout, scales: Relation, gain: float, finer: float) -> exp.Query:
+def moments(rows: Relation, layout: Layout, scales: Relation, magnifier: float, finer: float) -> exp.Query:
     """Rows: slot, least and greatest y, the exact sums of z and z², staged rows, and the layout's amounts.
 
     z is y on its slot's scale, which `scales` gives as `origin` and `inverse_span`.
@@ -28,13 +28,13 @@ def moments(rows: Relation, layout: Layout, scales: Relation, gain: float, finer
     return query(
         """
         SELECT slot, MIN(y), MAX(y), :first, :second, COUNT(*), :amounts
-        FROM (SELECT *, z * :weight * :gain AS s, z * z * :weight * :gain AS q
+        FROM (SELECT *, z * :weight * :magnifier AS s, z * z * :weight * :magnifier AS q
               FROM (SELECT r.*, :z AS z FROM :rows AS r JOIN :scales AS n ON r.slot = n.slot) AS scaled
         ) AS weighted GROUP BY slot
         """,
         z=sql("(y - origin) * inverse_span"),
         weight=layout.weight,
-        gain=gain,
+        magnifier=magnifier,
         first=_exact_sum(column("s"), finer),
         second=_exact_sum(column("q"), finer),
         amounts=_amounts(layout),
@@ -44,7 +44,7 @@ def moments(rows: Relation, layout: Layout, scales: Relation, gain: float, finer
 
 
 def losses(
-    rows: Relation, weight: Expr, probes: Relation, inverse_span: float | None, gain: float, finer: float
+    rows: Relation, weight: Expr, probes: Relation, inverse_span: float | None, magnifier: float, finer: float
 ) -> exp.Query:
     """Rows: probe, and the exact sums of the loss and of its square, were `answer` given to its `slot`.
 
@@ -56,13 +56,13 @@ def losses(
         """
         SELECT probe, :first, :second
         FROM (SELECT probe, loss * weight AS s, loss * loss * weight AS q
-              FROM (SELECT probe, :loss AS loss, :weight * :gain AS weight
+              FROM (SELECT probe, :loss AS loss, :weight * :magnifier AS weight
                     FROM :rows AS r JOIN :probes AS p ON r.slot = p.slot) AS scored
         ) AS weighted GROUP BY probe
         """,
         loss=loss,
         weight=weight,
-        gain=gain,
+        magnifier=magnifier,
         first=_exact_sum(column("s"), finer),
         second=_exact_sum(column("q"), finer),
         rows=rows,

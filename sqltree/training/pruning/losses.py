@@ -39,12 +39,15 @@ class _Meter(NamedTuple):
     def measure(self, rows: Relation, probes: Sequence[tuple[int, int, float]]) -> dict[int, Loss]:
         """Each probe is a number to report under, a slot, and the answer given to that slot's rows."""
         table = dict(zip(("probe", "slot", "answer"), zip(*probes, strict=True), strict=True))
-        gain, finer = headroom(self.target.total_bound * self.unit), headroom(self.target.rows)
+        magnifier, finer = headroom(self.target.total_bound * self.unit), headroom(self.target.rows)
         inverse_span = None if self.target.classes else 1 / self.span
         wanted = totals.losses(
-            rows, self.weight, self.space.engine.constants(table), inverse_span, gain, finer
+            rows, self.weight, self.space.engine.constants(table), inverse_span, magnifier, finer
         )
-        worst, divisor = 1.0 if self.target.classes else self.span * self.span, Fraction(gain * self.unit)
+        worst, divisor = (
+            1.0 if self.target.classes else self.span * self.span,
+            Fraction(magnifier * self.unit),
+        )
         return {
             probe: Loss(
                 float(exact_sum(first, first_rest, finer) / divisor) * worst,
