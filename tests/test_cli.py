@@ -388,3 +388,15 @@ def test_ctrl_c_stops_a_query_and_writes_nothing():
     assert (process.returncode, stdout) == (130, "")
     assert stderr.endswith("Interrupted.\n") and "Traceback" not in stderr
     assert not Path("never.json").exists()
+
+
+def test_predict_passes_other_columns_through_as_written(tmp_path):
+    header, rows = (
+        "x,phone,amount,version,n",
+        ["1,+4412345,12345678901234567.89,1.10,1", "7,+4412346,5.10,12E3,2"],
+    )
+    (tmp_path / "new.csv").write_text("\n".join([header, *rows]))
+    training = pd.DataFrame({"x": [1, 7], "version": 1.0, "y": ["lo", "hi"]})
+    sqltree.DecisionTreeClassifier().fit(training, target="y").save(tmp_path / "tree.json")
+    scored = run_command(["predict", tmp_path / "tree.json", tmp_path / "new.csv", "--where", "n < 10"])
+    assert scored.stdout.split() == [f"{header},prediction", f"{rows[0]},lo", f"{rows[1]},hi"]

@@ -290,3 +290,29 @@ def test_a_replaced_file_keeps_its_permissions(tmp_path):
     path.chmod(0o600)
     tree.save(path)
     assert path.stat().st_mode & 0o777 == 0o600
+
+
+def test_a_pandas_category_of_numbers_is_split_by_subset_unless_it_is_ordered():
+    for ordered, leaves in ((False, 2), (True, 4)):
+        X = pd.DataFrame({"x": pd.Categorical([1, 2, 3, 4], ordered=ordered)})
+        assert DecisionTreeClassifier().fit(X, [0, 1, 0, 1]).get_n_leaves() == leaves
+
+
+def test_a_share_that_holds_out_no_row_is_refused():
+    with pytest.raises(SqltreeError, match="holds out none of 4 rows"):
+        DecisionTreeClassifier(prune="reduced_error", validation_fraction=0.01).fit(X_SMALL, Y_SMALL)
+
+
+@pytest.mark.parametrize("tree", [DecisionTreeClassifier(), C45Classifier()])
+def test_the_sql_of_a_tree_on_dates_also_scores_timestamps(tree):
+    tree.fit(pd.DataFrame({"day": [date(2024, 1, 1), date(2024, 1, 2)] * 2}), ["a", "b"] * 2)
+    morning = f"SELECT {tree.to_sql()} AS y FROM (SELECT TIMESTAMP '2024-01-01 10:00:00' AS day)"
+    assert sqltree.connect().query(morning).to_pandas().y.tolist() == ["a"]
+
+
+def test_a_date_that_python_cannot_hold_is_refused():
+    rows = sqltree.connect().query(
+        "SELECT DATE '9999-12-31' + i::INT AS x, i > 1 AS y FROM range(4) AS t (i)"
+    )
+    with pytest.raises(SqltreeError, match="outside the years 1 to 9999"):
+        DecisionTreeClassifier().fit(rows, target="y")

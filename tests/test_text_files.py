@@ -328,3 +328,19 @@ def test_flags_for_text_are_not_silently_dropped_on_parquet(tmp_path):
 def test_a_written_file_has_the_delimiter_of_its_name(suffix, delimiter, tmp_path):
     sqltree.connect().query("SELECT 1 AS a, 2 AS b").write(tmp_path / f"rows{suffix}")
     assert (tmp_path / f"rows{suffix}").read_text().splitlines()[0] == f"a{delimiter}b"
+
+
+def test_codes_that_look_like_numbers_can_be_kept_apart(read):
+    content = "code,n\n1.1,1\n1.10,2\n"
+    with pytest.warns(sqltree.SqltreeWarning, match="--text-columns"):
+        assert read(content)["code"] == ("float", [1.1, 1.1])
+    assert read(content, text_columns="code")["code"] == ("text", ["1.1", "1.10"])
+    with pytest.raises(sqltree.SqltreeError, match="Did you mean 'code'"):
+        read(content, text_columns=["cod"])
+
+
+@pytest.mark.parametrize("choice", [{"exclude": ["Junk"]}, {"features": ["x"]}])
+def test_a_column_that_is_left_out_may_be_ambiguous(choice, tmp_path):
+    (tmp_path / "rows.csv").write_text("x,junk,y\n1,01/02/2024,a\n2,03/04/2024,b\n")
+    tree = sqltree.DecisionTreeClassifier().fit(tmp_path / "rows.csv", target="y", **choice)
+    assert tree.get_n_leaves() == 2

@@ -1,6 +1,5 @@
 """Databases, and the lazy tables that are read from them or from files."""
 
-import dataclasses
 import os
 from collections.abc import Sequence
 from functools import cached_property, partial
@@ -16,7 +15,7 @@ from sqltree.engines.connecting import engine_for
 from sqltree.engines.duckdb import DuckDB, DuckDBRelation
 from sqltree.engines.sources.frames import is_frame, read_frame
 from sqltree.engines.sources.paths import read_paths
-from sqltree.engines.sources.reading import Reading
+from sqltree.engines.sources.reading import FLAGS, Reading
 from sqltree.engines.syntax import Relation
 from sqltree.errors import DataError, EngineError, OutputError, ParameterError, suggest
 from sqltree.files import PathLike, writing
@@ -164,11 +163,11 @@ class Database:
     def read(self, source: Any, **flags: Any) -> Table:
         """Files or a data frame, read by this DuckDB.
 
-        `delimiter`, `decimal`, `date_format`, `skip_rows`, `na_value` and `encoding` settle how text is read.
+        The flags are `delimiter`, `decimal`, `date_format`, `skip_rows`, `na_value`, `encoding` and
+        `text_columns`. They settle how a text file is read.
         """
-        names = [field.name for field in dataclasses.fields(Reading)]
-        for flag in flags.keys() - set(names):
-            raise ParameterError(f"read has no flag {flag!r}. {suggest(flag, names)}")
+        for flag in flags.keys() - FLAGS.keys():
+            raise ParameterError(f"read has no flag {flag!r}. {suggest(flag, FLAGS)}")
         return open_source(source, reading=Reading(**flags), database=self)
 
     def close(self) -> None:

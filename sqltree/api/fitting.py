@@ -8,11 +8,12 @@ from typing import Any
 import pandas as pd
 
 from sqltree.algorithms import LEARNERS, Algorithm, Task, configure, learner_for
-from sqltree.api.database import Table, open_source
+from sqltree.api.database import Reading, Table, open_source
 from sqltree.api.progress import progress_bar
-from sqltree.api.roles import Columns
+from sqltree.api.roles import Columns, left_out
 from sqltree.api.scoring import conformed
 from sqltree.engines.base import Workspace
+from sqltree.engines.sources.frames import declared_categories
 from sqltree.errors import ColumnError, ParameterError
 from sqltree.export.wording import describe_answer, describe_feature
 from sqltree.model import Feature, Model
@@ -41,7 +42,9 @@ def fit(
     validation: Any = None,
 ) -> Model:
     """Without a `task`, the target's values decide it."""
-    table, parameters = open_source(source), parameters or {}
+    parameters = parameters or {}
+    is_unused = left_out(features, exclude, target, sample_weight, parameters.get("cv"))
+    table = open_source(source, reading=Reading(is_unused=is_unused))
     columns = Columns(table.columns)
     weight = None if sample_weight is None else columns.weight(sample_weight)
     # Opened now, so that a misspelt path does not wait for the tree to be grown.
@@ -59,9 +62,12 @@ def fit(
             else None
         )
         taken = [role for role in (outcome, weight, fold) if role]
-        chosen = columns.features(features, exclude, settings.categorical_features, taken)
+        chosen = columns.features(
+            features, exclude, settings.categorical_features, taken, declared_categories(source)
+        )
 
         known = read_target(space, rows, outcome, weight, settings.class_weight)
+        checks.check_holdout(settings, known.rows)
         inputs = read_inputs(space, known, chosen, columns.names(features, "The feature"))
         checks.check_inputs(settings, inputs)
         folds = read_folds(space, known, fold) if fold and settings.cross_validates else None
@@ -97,7 +103,7 @@ def rank_splits(
     table = open_source(source) if where is None else open_source(source).where(where)
     columns, settings = Columns(table.columns), Algorithm(criterion="entropy", categorical_split="multiway")
     outcome = _target_feature(columns, target, "classification")
-    chosen = columns.features(features, exclude, categorical_features, [outcome])
+    chosen = columns.features(features, exclude, categorical_features, [outcome], declared_categories(source))
     with table.engine.workspace() as space:
         known = read_target(space, _source(table), outcome, None)
         inputs = read_inputs(space, known, chosen, columns.names(features, "The feature"))
@@ -151,7 +157,10 @@ def _validation_losses(table: Table, trained: Target, weight: Feature | None, mo
         if weight and weight.name.lower() in {column.name.lower() for column in table.columns}
         else None
     )
-    table = conformed(model, table, also=[model.target, *([weight] if weight else [])])
+    try:
+        table = conformed(model, table, also=[model.target, *([weight] if weight else [])])
+    except ColumnError as error:
+        raise ColumnError(f"Cannot use the validation rows. {error}") from None
     with table.engine.workspace() as space:
         return validation_losses(
             space, read_target(space, _source(table), model.target, weight, like=trained), model

@@ -1,6 +1,6 @@
 """Which of a table's columns is the target, the weight or the fold, and which are features."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +10,24 @@ from sqltree.model import Column, Feature
 from sqltree.model.columns import CATEGORY_KINDS, NUMBER_KINDS
 
 PANDAS_INDEX = "__index_level_0__"
+
+
+def left_out(
+    features: Iterable[object] | None, exclude: Iterable[object] | None, *roles: object
+) -> Callable[[str], bool]:
+    """Tells, before a source is opened, which of its columns a fit will not read."""
+
+    def folded(names: Iterable[object]) -> set[str]:
+        return {str(name).strip().casefold() for name in ([names] if isinstance(names, str) else names)}
+
+    needed, excluded = folded(roles), folded(() if exclude is None else exclude)
+    wanted = None if features is None else folded(features) | needed
+
+    def is_unused(name: str) -> bool:
+        [key] = folded(name)
+        return key in excluded - needed or (wanted is not None and key not in wanted)
+
+    return is_unused
 
 
 @dataclass(frozen=True)
@@ -62,12 +80,16 @@ class Columns:
         exclude: Iterable[str] | None,
         categorical: Any,
         taken: Sequence[Feature],
+        declared: Iterable[str] = (),
     ) -> list[tuple[Feature, Column]]:
-        """The `wanted` columns, or else all that have no other role, in the table's order."""
+        """The `wanted` columns, or else all that have no other role, in the table's order.
+
+        The source itself has `declared` some columns to be categories.
+        """
         roles = {feature.name for feature in taken}
-        left_out = roles | self.names(exclude, "The excluded column")
+        unwanted = roles | self.names(exclude, "The excluded column")
         if wanted is None:
-            chosen = [column for column in self.listed if column.name not in left_out]
+            chosen = [column for column in self.listed if column.name not in unwanted]
             if unusable := [f"{c.name!r} ({c.engine_type})" for c in chosen if c.kind is None]:
                 warn(f"Left out {', '.join(unusable)}: a tree cannot use such a type.")
             if any(column.name == PANDAS_INDEX for column in chosen):
@@ -77,7 +99,7 @@ class Columns:
             named = self.names(wanted, "The feature")
             if taken[0].name in named:
                 raise ParameterError(f"{taken[0].name!r} is the target, so it cannot be a feature too.")
-            chosen = [column for column in self.listed if column.name in named - (left_out - roles)]
+            chosen = [column for column in self.listed if column.name in named - (unwanted - roles)]
         if not chosen:
             raise ColumnError(
                 f"No column is left to predict {taken[0].name!r} from. Give at least one feature."
@@ -88,7 +110,7 @@ class Columns:
                 "Choose some with features=."
             )
         is_all = isinstance(categorical, str) and categorical == "all"
-        categories = set() if is_all else self.names(categorical, "The categorical feature")
+        categories = set() if is_all else {*self.names(categorical, "The categorical feature"), *declared}
         return [
             (
                 self.feature(column.name, "The feature", categorical=is_all or column.name in categories),

@@ -4,12 +4,11 @@ import csv
 import io
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import fields
 from typing import Any, TypeVar
 
 import click
 
-from sqltree.engines.sources.reading import Reading
+from sqltree.engines.sources.reading import FLAGS as READING
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -38,7 +37,6 @@ PARAMETERS: Mapping[str, tuple[str, str]] = {
     "confidence": ("X", "c45: lower prunes more. Default: 0.25."),
     "subtree_raising": ("", "c45: whether pruning may put a branch in its parent's place. Default: yes."),
 }
-READING: Mapping[str, str] = {field.name: field.metadata["help"] for field in fields(Reading)}
 
 
 def flag_for(name: str) -> str:
@@ -117,7 +115,9 @@ source = together(
     click.option("--where", metavar="SQL", help='Use only the rows that meet this, such as "year < 2020".'),
     click.option("--db", metavar="URL", help="A .duckdb file, or a sqlite:/// or postgresql:// URL."),
     *(
-        click.option(flag_for(name), type=int if name == "skip_rows" else str, help=meaning)
+        _names(name, meaning)
+        if name == "text_columns"
+        else click.option(flag_for(name), type=int if name == "skip_rows" else str, help=meaning)
         for name, meaning in READING.items()
     ),
     click.option("--threads", type=int, metavar="N", help="DuckDB's threads. Default: one for each core."),

@@ -13,7 +13,9 @@ from sqltree.api.database import Table
 from sqltree.cli import results
 from sqltree.cli.messages import say
 from sqltree.cli.sources import connected
+from sqltree.engines.sources.paths import format_of
 from sqltree.files import check_writable
+from sqltree.queries.scoring import used_features
 
 
 def predict(
@@ -36,7 +38,10 @@ def predict(
         check_writable(path, replace=replace)
     model = storage.load_model(model_path)
     with connected(**connection) as sources:
-        table = sources.open(source, where, known=model.features)
+        # From text to text, the columns that the tree does not test pass as they were written.
+        is_text = into is None and (path is None or format_of(path) == "CSV")
+        used = {feature.name.lower() for feature in used_features(model)}
+        table = sources.open(source, where, model.features, lambda name: is_text and name.lower() not in used)
         scored = scoring.predict_table(model, table, probabilities, reasons)
         if into is not None:
             scored.create_table(into, replace=replace)

@@ -1,9 +1,9 @@
 """From SOURCE and its flags to a table."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -24,13 +24,23 @@ class Sources:
     has_tables: bool
     reading: Reading
 
-    def open(self, words: Sequence[str], where: str | None = None, known: Sequence[Feature] = ()) -> Table:
+    def open(
+        self,
+        words: Sequence[str],
+        where: str | None = None,
+        known: Sequence[Feature] = (),
+        is_unused: Callable[[str], bool] = lambda name: False,
+    ) -> Table:
         if "" in (*words, where):  # as a path, it would be the current folder
             raise ParameterError("SOURCE or --where is empty. If it comes from a shell variable, set that.")
-        table = self._whole(words, known)
+        condition = (where or "").lower()
+        reading = replace(
+            self.reading, is_unused=lambda name: is_unused(name) and name.lower() not in condition
+        )
+        table = self._whole(words, known, reading)
         return table if where is None else table.where(where)
 
-    def _whole(self, words: Sequence[str], known: Sequence[Feature]) -> Table:
+    def _whole(self, words: Sequence[str], known: Sequence[Feature], reading: Reading) -> Table:
         if any(map(_DATABASE_URL.match, words)):
             raise ParameterError("SOURCE is a database's URL. Give that to --db, and a table as SOURCE.")
         first, *others = words
@@ -38,7 +48,7 @@ class Sources:
             return self.database.query(first)
         if not others and self.has_tables and not _is_file(first) and not re.search(r"[/*]", first):
             return self.database.table(first)
-        return open_source(words, known=known, reading=self.reading, database=self.database)
+        return open_source(words, known=known, reading=reading, database=self.database)
 
 
 @contextmanager

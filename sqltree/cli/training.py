@@ -10,7 +10,7 @@ from typing import Any
 
 from sqltree.algorithms import LEARNERS, Algorithm, Task, configure
 from sqltree.api import fitting, storage
-from sqltree.api.roles import Columns
+from sqltree.api.roles import Columns, left_out
 from sqltree.cli import flags, results
 from sqltree.cli.messages import say
 from sqltree.cli.sources import connected
@@ -56,7 +56,8 @@ def fit(
     if path is not None:
         check_writable(path, replace=replace)
     with connected(**others) as sources:
-        table = sources.open(source, where)
+        is_unused = left_out(features, exclude, target, sample_weight, parameters.get("cv"))
+        table = sources.open(source, where, is_unused=is_unused)
         if isinstance(weights := parameters.get("class_weight"), dict):
             parameters["class_weight"] = _by_class(weights, table.columns, target)
         known = Columns(table.columns).as_features()
@@ -75,6 +76,8 @@ def fit(
     if path is not None:
         storage.save(model, path, replace)  # before printing, which a closed pipe cuts short
         say(f"Saved the model in {path}.")
+        if (gap := others["na_value"]) is not None:
+            warn(f"--na-value is not saved. Give it again to score a file, and in SQL make {gap} NULL.")
     results.send_text(to_text(model))
 
 

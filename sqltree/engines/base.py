@@ -16,7 +16,7 @@ from sqltree.dialects import Dialect
 from sqltree.engines import syntax
 from sqltree.engines.interrupts import stopping_on_ctrl_c
 from sqltree.engines.syntax import Relation
-from sqltree.errors import EngineError
+from sqltree.errors import DataError, EngineError
 from sqltree.model import Column, Kind, Value
 
 log = logging.getLogger("sqltree.sql")
@@ -96,7 +96,12 @@ class Engine(ABC):
 
     def value(self, fetched: Any, kind: Kind) -> Value:
         """What the driver gave for a column of this kind, as the model's type for the kind."""
-        return fetched if fetched is None else _CONVERSIONS[kind](fetched)  # type: ignore[return-value]
+        try:
+            return fetched if fetched is None else _CONVERSIONS[kind](fetched)  # type: ignore[return-value]
+        except ValueError:  # a driver gives as text what Python's dates cannot hold
+            raise DataError(
+                f"The {kind} {fetched} is outside the years 1 to 9999. Mend it, or make it NULL."
+            ) from None
 
     def constants(self, columns: Constants) -> exp.Query:
         """A query that gives these equally long, non-empty columns of BIGINTs and finite DOUBLEs."""

@@ -164,7 +164,7 @@ def _class_weights(class_weight: Any, sizes: Mapping[Value, int]) -> list[float]
 def _check_target(feature: Feature, groups: Sequence[_Group], unlabelled: int) -> None:
     name = feature.name
     if not groups and not unlabelled:
-        raise DataError("The table is empty. Give one with at least one row.")
+        raise DataError("The table is empty, or no row meets its condition. Give at least one row.")
     if not groups:
         raise DataError(f"The target {name!r} is missing in every row. Choose another column.")
     if not feature.categorical:

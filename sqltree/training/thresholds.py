@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from datetime import date, timedelta
 from typing import Any
 
 import numpy as np
@@ -78,8 +79,12 @@ def _round_edge(data: Dataset, cut: Cut) -> int | float | None:
 def _threshold(data: Dataset, feature: int, below: Any, above: Any) -> tuple[Value, bool]:
     is_exact = not data.is_binned(feature)
     if data.algorithm.thresholds == "observed" and is_exact:
-        return just_above(below, above), True
-    return between(below, above, central=is_exact, strict=data.algorithm.follows_rpart)
+        value, inclusive = just_above(below, above), True
+    else:
+        value, inclusive = between(below, above, central=is_exact, strict=data.algorithm.follows_rpart)
+    if type(value) is date:  # "before the next day" is right for timestamps too
+        return value + timedelta(days=1), False
+    return value, inclusive
 
 
 def _moves_rows(data: Dataset) -> bool:

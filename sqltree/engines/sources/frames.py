@@ -19,6 +19,14 @@ def is_frame(source: object) -> bool:
     return is_table or isinstance(source, pd.DataFrame)
 
 
+def declared_categories(source: object) -> list[str]:
+    """pandas' unordered categories. DuckDB sees those of numbers as plain numbers."""
+    dtypes = source.dtypes.items() if isinstance(source, pd.DataFrame) else ()
+    return [
+        str(name) for name, dtype in dtypes if isinstance(dtype, pd.CategoricalDtype) and not dtype.ordered
+    ]
+
+
 def read_frame(engine: DuckDB, frame: Any) -> exp.Table:
     if isinstance(frame, pd.DataFrame):
         _check_names([str(name) for name in frame.columns])

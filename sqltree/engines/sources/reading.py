@@ -1,7 +1,8 @@
 """The flags that settle how a text file is read."""
 
 import codecs
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 from sqltree.errors import ParameterError
@@ -24,6 +25,13 @@ class Reading:
     skip_rows: int | None = _flag("The number of lines above a text file's header.")
     na_value: str | None = _flag("What marks a gap in a text file, besides an empty cell, such as -999.")
     encoding: str | None = _flag("A text file's encoding: utf-8 (the default), utf-16 or latin-1.")
+    text_columns: Sequence[str] | None = _flag("Columns of a text file to keep as written, such as codes.")
+
+    # A column that the job at hand does not read needs no type, so it can neither be altered nor be at fault.
+    is_unused: Callable[[str], bool] = field(default=lambda name: False, compare=False)
+
+    def keeps_as_written(self, name: str) -> bool:
+        return name.lower() in map(str.lower, self.text_columns or ()) or self.is_unused(name)
 
     def __post_init__(self) -> None:
         if self.delimiter in (r"\t", "tab"):
@@ -34,6 +42,8 @@ class Reading:
             raise ParameterError(f"decimal cannot be {self.decimal!r}. Give '.' or ','.")
         if self.date_format is not None and "%" not in self.date_format:
             raise ParameterError(f"date_format cannot be {self.date_format!r}. Give one such as '%d/%m/%Y'.")
+        if isinstance(self.text_columns, str):
+            object.__setattr__(self, "text_columns", [self.text_columns])
         if self.na_value is not None:
             object.__setattr__(self, "na_value", str(self.na_value))
         if self.encoding is not None:
@@ -45,3 +55,6 @@ class Reading:
                 ) from None
         if self.skip_rows is not None and (not isinstance(self.skip_rows, int) or self.skip_rows < 0):
             raise ParameterError(f"skip_rows cannot be {self.skip_rows!r}. Give a whole number, 0 or more.")
+
+
+FLAGS = {each.name: each.metadata["help"] for each in fields(Reading) if each.metadata}

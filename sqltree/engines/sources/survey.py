@@ -19,6 +19,7 @@ class Survey:
     distinct: int = 0
     measures: int = 0  # numbers, with a unit or without
     example: str = ""
+    has_twins: bool = False  # such as 1.1 and 1.10
     readable: Mapping[Spelling, int] = field(default_factory=dict)
 
 
@@ -43,13 +44,17 @@ def survey(
         syntax.fill("COUNT(*)"),
         syntax.fill("SUM(n * CAST(:is_measure AS INT))", is_measure=matches(cell, MEASURE)),
         syntax.fill("ARG_MAX(cell, (LENGTH(cell), cell))"),
+        syntax.fill(
+            "COUNT(:fraction) > COUNT(DISTINCT RTRIM(:fraction, '0'))",
+            fraction=syntax.fill("CASE WHEN :fits THEN cell END", fits=matches(cell, r"\d+\.\d*[1-9]0*")),
+        ),
         *map(_readable, spellings),
     )
-    for place, cells, distinct, measures, example, *counts in engine.fetch(
+    for place, cells, distinct, measures, example, has_twins, *counts in engine.fetch(
         totals.group_by("place", copy=False)
     ):
         surveys[names[place]] = Survey(
-            cells, distinct, measures, example, dict(zip(spellings, counts, strict=True))
+            cells, distinct, measures, example, has_twins, dict(zip(spellings, counts, strict=True))
         )
     return surveys
 

@@ -14,7 +14,7 @@ from sqltree.engines.sources.reading import Reading
 from sqltree.engines.sources.spellings import NOTHING
 from sqltree.engines.sources.types import MISFIT, Choice, Types
 from sqltree.engines.syntax import Relation
-from sqltree.errors import DataError, EngineError, warn
+from sqltree.errors import ColumnError, DataError, EngineError, suggest, warn
 from sqltree.model import Feature
 
 _IRREGULAR = re.compile("Expected Number of Columns|invalid state")
@@ -25,6 +25,7 @@ def read_text(engine: DuckDB, files: list[str], known: Sequence[Feature], readin
     try:
         layouts = {file: layout_of(engine, file, reading) for file in files}
         _check_alike(layouts)
+        _check_named(reading.text_columns or (), layouts[files[0]].names)
         try:
             return _read(engine, layouts, known, reading, lenient=False)
         except EngineError as error:
@@ -52,6 +53,12 @@ def _check_alike(layouts: dict[str, TextLayout]) -> None:
             )
 
 
+def _check_named(wanted: Sequence[str], names: Sequence[str]) -> None:
+    for name in wanted:
+        if name.lower() not in map(str.lower, names):
+            raise ColumnError(f"The text column {name!r} is not a column. {suggest(name, names)}")
+
+
 def _read(
     engine: DuckDB,
     layouts: dict[str, TextLayout],
@@ -76,7 +83,7 @@ def _read(
     types = Types(engine, _cleaned(rows, spaced, reading.na_value), kinds, reading, first.delimiter)
     choice, relation = _typed(engine, types, keep=engine.private and not known)
     if not known:
-        types.warn_of_text(choice)
+        types.warn_of_doubts(choice)
         _warn_of_totals(engine, relation)
     # A delimiter at the end of each line makes a column with neither a name nor a value.
     nameless = [name for name, written in zip(first.names, first.header, strict=True) if not written]

@@ -12,6 +12,7 @@ from sqltree.engines.sources.spellings import (
     GAP,
     LOOSE_TRUTHS,
     MONTH_FIRST,
+    NOTHING,
     RIVALS,
     Spelling,
     matches,
@@ -79,10 +80,15 @@ class Types:
             self._rows, *[syntax.named(_value(name, choice.get(name)), name) for name in names]
         )
 
-    def warn_of_text(self, choice: Choice) -> None:
-        """Name the columns that are text, though they look like numbers or dates."""
+    def warn_of_doubts(self, choice: Choice) -> None:
+        """Name the columns that are text, though they look like numbers or dates, and the other way round."""
         for name, found in self._surveys.items():
-            if choice[name] or self._fitting(name):
+            if choice[name] and found.has_twins:
+                warn(
+                    f"The column {name!r} is read as numbers, so codes such as 1.1 and 1.10 are one value. "
+                    "To keep them apart, name it in text_columns (--text-columns)."
+                )
+            if choice[name] or self._fitting(name) or self._reading.keeps_as_written(name):
                 continue
             nearest, count = self._nearest(name)
             if nearest.kind != "text" and count >= NEARLY_ALL * found.cells:
@@ -119,6 +125,8 @@ class Types:
 
     def _choose(self, name: str, fitting: list[Spelling], shown: set[str | None]) -> Spelling | None:
         kind, example = self._known.get(name), self._surveys[name].example
+        if self._reading.keeps_as_written(name) and fitting[:1] != [NOTHING]:
+            return None
         if kind and not fitting:
             raise ColumnError(
                 f"The column {name!r} holds {self._stray(name)!r}, but the tree was "
