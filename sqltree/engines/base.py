@@ -131,7 +131,8 @@ class Engine(ABC):
             yield
 
     def _unnested(self, values: Sequence[float]) -> exp.Expr:
-        array = exp.DataType.build(f"ARRAY<{number_type(values)}>")
+        number = exp.DataType(this=exp.DataType.Type[number_type(values)])
+        array = exp.DataType(this=exp.DataType.Type.ARRAY, expressions=[number], nested=True)
         numbers = exp.Cast(this=exp.Literal.string(self._array_text(values)), to=array)
         return exp.Anonymous(this="UNNEST", expressions=[numbers])
 

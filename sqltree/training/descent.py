@@ -112,6 +112,10 @@ class Descent:
             self._store(self.rows)
         return moves
 
+    def take_over(self, staged: exp.Table) -> None:
+        """Drop this table too, as soon as its rows have moved to another."""
+        self._stored.adopt(staged)
+
     def close(self) -> None:
         self._stored.clear()
         self._beside.clear()

@@ -33,6 +33,8 @@ class _Bud(NamedTuple):
 def grow(data: Dataset, rows: Relation, roots: int, report: Report) -> list[Tree]:
     """A tree for each of the slots of `rows`. The first must hold the most rows."""
     algorithm, descent = data.algorithm, Descent(data, rows, roots)
+    if rows is data.rows and not (algorithm.prune or data.refined):  # nothing will count them again
+        descent.take_over(data.rows)
     nodes = [descent.node(slot) for slot in range(roots)]
     floors = [risk_floor(algorithm, root, nodes[0]) for root in nodes]
     finder = SplitFinder(data, nodes[0])

@@ -14,6 +14,9 @@ class Scratch:
         self._tables.append(self._space.store(query, purpose))
         return self._tables[-1]
 
+    def adopt(self, table: exp.Table) -> None:
+        self._tables.append(table)
+
     def replace(self, query: exp.Query, purpose: str) -> exp.Table:
         """Store a query, which may read the tables held so far, in place of them all."""
         stored = self._space.store(query, purpose)

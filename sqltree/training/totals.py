@@ -2,6 +2,7 @@
 
 import math
 import operator
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -112,15 +113,16 @@ def exact_sum(whole: Any, rest: Any, finer: float) -> Fraction:
 
 
 def _by_class(data: Dataset, rows: Relation) -> dict[int, Totals]:
-    parts: dict[int, dict[int, tuple[int, float, float]]] = {}
+    sizes: dict[int, list[float]] = defaultdict(lambda: [0, 0.0, 0.0])
+    weights: dict[int, list[float]] = defaultdict(lambda: [0.0] * data.classes)
     for slot, label, *amounts in data.space.fetch(totals.class_totals(rows, data.layout)):
-        parts.setdefault(slot, {})[label] = _sizes(data, amounts)
-    found = {}
-    for slot, by_class in parts.items():
-        entries, size, weight = map(sum, zip(*by_class.values(), strict=True))
-        weights = tuple(by_class[k][2] if k in by_class else 0.0 for k in range(data.classes))
-        found[slot] = Totals(entries, size, weight, weights)
-    return found
+        own = _sizes(data, amounts)
+        sizes[slot] = list(map(operator.add, sizes[slot], own))
+        weights[slot][label] = own[2]
+    return {
+        slot: Totals(int(entries), size, weight, tuple(weights[slot]))
+        for slot, (entries, size, weight) in sizes.items()
+    }
 
 
 def _moments(data: Dataset, rows: Relation, scales: Mapping[int, Scale]) -> dict[int, Totals]:
