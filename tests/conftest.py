@@ -19,6 +19,14 @@ def as_if_large(monkeypatch):
     monkeypatch.setattr(counting, "MIN_SUBTRACTED_ENTRIES", 5)
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """With `-n 2 --dist loadgroup`, only one worker has to start Spark."""
+    for item in items:
+        if "spark" in item.name:
+            item.add_marker(pytest.mark.xdist_group("spark"))
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     """In CI every engine and oracle is installed, so a skip there is a failure."""

@@ -78,7 +78,8 @@ def test_dbt_builds_the_models_and_catches_an_edit(adapter, dbt, request, tmp_pa
         target = {"type": "duckdb", "path": str(tmp_path / "shop.duckdb")}
 
         def connect():
-            return warehouses.DuckDB(duckdb.connect(target["path"]))
+            as_for_dbt = {"storage_compatibility_version": "v1.0.0"}  # its DuckDB may be an older one
+            return warehouses.DuckDB(duckdb.connect(target["path"], config=as_for_dbt))
     else:
         url = request.getfixturevalue("postgres_url")
         target = {"type": "postgres", "host": "127.0.0.1", "port": urlparse(url).port, "user": "postgres"}

@@ -147,7 +147,7 @@ def test_each_engine_gives_the_same_tree_and_leaves_nothing_behind(site, name):
         *product(
             ["sqlite", "postgres"], ["cart", "cart-binned-weighted", "regression", "regression-binned-cv"]
         ),
-        ("spark", "cart-binned-weighted"),
+        *[("spark", name) for name in ON_SPARK if name == "cart-binned-weighted"],
     ],
     indirect=["site"],
 )

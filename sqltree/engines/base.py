@@ -38,6 +38,9 @@ class Engine(ABC):
     # True where a table is written a column at a time, so that it pays to pack narrow columns into one.
     columnar = False
 
+    # True where GROUPING SETS on one scan is quicker than a GROUP BY for each feature.
+    groups_in_one_scan = False
+
     def __init__(self, connection: Any, *, owned: bool = False) -> None:
         """An `owned` connection is sqltree's to close; any other is left as it was found."""
         self.connection = connection

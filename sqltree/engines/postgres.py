@@ -28,6 +28,8 @@ _FLOAT4 = 700  # its oid
 TRAINING_SETTINGS = {
     "work_mem": "'256MB'",
     "jit": "off",  # compiling a wide query takes longer than running it
+    "enable_nestloop": "off",  # a routed row's slot has no statistics, so the planner would expect few rows
+    "enable_mergejoin": "off",
     "standard_conforming_strings": "on",
     "extra_float_digits": "3",
 }
@@ -35,6 +37,7 @@ TRAINING_SETTINGS = {
 
 class Postgres(Engine):
     dialect = dialect_named("postgres")
+    groups_in_one_scan = True
 
     _in_job = False
 

@@ -100,7 +100,9 @@ class LevelCounter:
 
     @cached_property
     def _by_feature(self) -> exp.Query:
-        return self._data.space.engine.reusable(sums.counted(self._data.layout, self._measures))
+        engine = self._data.space.engine
+        counted = sums.counted_in_one_scan if engine.groups_in_one_scan else sums.counted
+        return engine.reusable(counted(self._data.layout, self._measures))
 
     @cached_property
     def _unpivoted(self) -> exp.Query:

@@ -97,6 +97,23 @@ def counted(layout: Layout, measures: Measures) -> exp.Query:
     return by_slot(union_all(counts), measures)
 
 
+def counted_in_one_scan(layout: Layout, measures: Measures) -> exp.Query:
+    """The same, by GROUPING SETS. Each bin must have a column of its own."""
+    bins = [field.stored() for field in layout.bins]
+    counts = query(
+        """
+        SELECT g, :feature AS feature, COALESCE(:bins) AS bin, :sums
+        FROM :part AS p GROUP BY GROUPING SETS (:sets)
+        """,
+        feature=case((sql("GROUPING(:bin) = 0", bin=bin_), integer(i)) for i, bin_ in enumerate(bins)),
+        bins=bins,
+        sums=_sums(layout, measures),
+        part=_PART,
+        sets=[exp.Tuple(expressions=[column("g"), bin_]) for bin_ in bins],
+    )
+    return by_slot(counts, measures)
+
+
 def unpivoted(layout: Layout, measures: Measures, features: Relation) -> exp.Query:
     """A row for each value, with no counting yet. On few rows, a short plan saves more than it costs."""
     values = [(integer(index), field.value()) for index, field in enumerate(layout.bins)]
@@ -111,18 +128,21 @@ def unpivoted(layout: Layout, measures: Measures, features: Relation) -> exp.Que
 
 
 def grouped(part: Relation, layout: Layout, measures: Measures, index: int, field: Field) -> exp.Query:
-    sums = [
-        named(sql("SUM(:x)", x=column(held)) if held else sql("COUNT(*)"), name)
-        for name, held in _held(layout, measures)
-    ]
     return query(
         "SELECT g, :index AS feature, :decoded AS bin, :sums FROM :part AS p GROUP BY g, :bin",
         index=index,
         decoded=field.value(),
-        sums=sums,
+        sums=_sums(layout, measures),
         part=part,
         bin=field.stored(),
     )
+
+
+def _sums(layout: Layout, measures: Measures) -> list[Expr]:
+    return [
+        named(sql("SUM(:x)", x=column(held)) if held else sql("COUNT(*)"), name)
+        for name, held in _held(layout, measures)
+    ]
 
 
 def _held(layout: Layout, measures: Measures) -> list[tuple[str, str | None]]:
