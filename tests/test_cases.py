@@ -89,7 +89,7 @@ def test_a_threshold_is_short(type_, max_bins):
 
 def test_a_threshold_on_time_is_a_round_time():
     days = column([dt.date(2024, 1, 1), dt.date(2024, 1, 5)], y=list("ab"))
-    assert threshold(DecisionTreeClassifier().fit(days, target="y")) == dt.date(2024, 1, 3)
+    assert DecisionTreeClassifier().fit(days, target="y").to_rules().rule[0] == "\"x\" < DATE '2024-01-04'"
     moments = column([dt.datetime(2024, 1, 1, 23, 41, 7), dt.datetime(2024, 1, 2, 3, 2, 1)], y=list("ab"))
     assert threshold(DecisionTreeClassifier().fit(moments, target="y")) == dt.datetime(2024, 1, 2)
 

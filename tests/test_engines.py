@@ -254,8 +254,10 @@ def test_duckdbs_queries_need_no_copy_to_be_rendered(name, monkeypatch):
 
     def checked(node, dialect, *, pretty=False):
         copied = node.sql(dialect, pretty=pretty, unsupported_level=ErrorLevel.RAISE)
-        compared.append(render(node, dialect, pretty=pretty) == node.sql(dialect, pretty=pretty) == copied)
-        return copied
+        rendered = render(node, dialect, pretty=pretty)
+        compared.append(node.sql(dialect, pretty=pretty) == copied)
+        compared.append(rendered == copied.replace(syntax.LINE_BREAK, "\n"))
+        return rendered
 
     monkeypatch.setattr(syntax, "render", checked)
     fitted(name, ROWS).predict_table(ROWS, reasons=True).to_pandas()

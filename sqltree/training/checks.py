@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Sequence
 
 from sqltree.algorithms import Algorithm
-from sqltree.errors import ColumnError, ParameterError, warn
+from sqltree.errors import ColumnError, warn
 from sqltree.model import Model
 from sqltree.queries.prepare.keys import Input
 
@@ -32,9 +32,7 @@ def check_inputs(algorithm: Algorithm, inputs: Sequence[Input]) -> None:
 def check_holdout(algorithm: Algorithm, rows: int) -> None:
     share = algorithm.validation_fraction
     if algorithm.holds_out and share * rows < 1:
-        raise ParameterError(
-            f"validation_fraction is {share:g}, which holds out none of {rows:,} rows. Raise it."
-        )
+        warn(f"validation_fraction {share:g} holds out none of {rows:,} rows, so no split is kept. Raise it.")
 
 
 def warn_of_lookalikes(name: str, levels: Sequence[str]) -> None:
