@@ -74,7 +74,7 @@ RACES = {
     **{engine: on_engine(engine) for engine in ("duckdb", "postgres", "sqlite", "spark")},
     "rows": [
         each._replace(label=f"{each.label}, {rows:,} rows")
-        for rows in (10**4, 10**5, 3 * 10**5, 10**6, 4 * 10**6, 16 * 10**6)
+        for rows in (10**4, 10**5, 3 * 10**5, 10**6, 4 * 10**6)
         for each in against_lightgbm(table(rows))
     ],
 }

@@ -168,6 +168,17 @@ def test_bins_from_a_sample_are_alike(site):
     assert_same_tree(*trees)
 
 
+@on("spark")
+def test_spark_can_sample_rows_of_many_columns(site):
+    x = np.random.default_rng(0).normal(size=(20, 20_000)).astype("float32")
+    rows = pa.table({**{f"x{i}": column for i, column in enumerate(x)}, "y": x[7] + x[8] / 4 > 0})
+    table = site.load("items", rows)
+    before = site.state()
+    trees = [DecisionTreeClassifier(max_depth=1, max_bins=8).fit(each, target="y") for each in (table, rows)]
+    assert site.state() == before
+    assert_same_tree(*trees)
+
+
 def test_splits_are_ranked_alike(site):
     options = {"target": "grade", "where": "id < 400", "features": FEATURES}
     found = sqltree.rank_splits(site.load("items", ROWS), **options)

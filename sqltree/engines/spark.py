@@ -33,6 +33,9 @@ KINDS: dict[str, Kind] = {
     "string": "text", "varchar": "text", "char": "text", "boolean": "boolean",
 }  # fmt: skip
 
+# On a filter over many renamed columns, this takes time and memory that double with each column.
+_INFERS_FILTERS = "spark.sql.constraintPropagation.enabled"
+
 T = TypeVar("T")
 
 
@@ -140,7 +143,20 @@ class Spark(Engine):
     @contextmanager
     def _workspace(self) -> Iterator[Workspace]:
         space = _Checkpoints(self)
-        with finishing(space.clear):
+        settings = self.connection.conf
+        with _translated_errors():
+            before = settings.get(_INFERS_FILTERS, None)
+
+        def restore() -> None:
+            with _translated_errors():
+                if before is None:
+                    settings.unset(_INFERS_FILTERS)
+                else:
+                    settings.set(_INFERS_FILTERS, before)
+
+        with finishing(restore), finishing(space.clear):
+            with _translated_errors():
+                settings.set(_INFERS_FILTERS, "false")
             yield space
 
 
