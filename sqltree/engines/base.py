@@ -109,11 +109,8 @@ class Engine(ABC):
     def constants(self, columns: Constants) -> exp.Query:
         """A query that gives these equally long, non-empty columns of BIGINTs and finite DOUBLEs."""
         # One text a column: parsers take many times as long over the same numbers in VALUES.
-        return exp.Select(
-            expressions=[
-                exp.alias_(self._unnested(values), name, copy=False) for name, values in columns.items()
-            ]
-        )
+        unnested = (exp.Anonymous(this="UNNEST", expressions=[self._array(x)]) for x in columns.values())
+        return exp.Select(expressions=list(map(syntax.named, unnested, columns)))
 
     @contextmanager
     def workspace(self) -> Iterator["Workspace"]:
@@ -133,11 +130,10 @@ class Engine(ABC):
             log.debug("%s", statement)
             yield
 
-    def _unnested(self, values: Sequence[float]) -> exp.Expr:
+    def _array(self, values: Sequence[float]) -> exp.Expr:
         number = exp.DataType(this=exp.DataType.Type[number_type(values)])
         array = exp.DataType(this=exp.DataType.Type.ARRAY, expressions=[number], nested=True)
-        numbers = exp.Cast(this=exp.Literal.string(self._array_text(values)), to=array)
-        return exp.Anonymous(this="UNNEST", expressions=[numbers])
+        return exp.Cast(this=exp.Literal.string(self._array_text(values)), to=array)
 
     def _array_text(self, values: Sequence[float]) -> str:
         return f"[{','.join(map(str, values))}]"

@@ -15,7 +15,7 @@ from sqlglot import exp
 
 from sqltree.dialects import dialect_named
 from sqltree.engines import syntax
-from sqltree.engines.base import Creatable, Engine, Row, Workspace, finishing, log
+from sqltree.engines.base import Constants, Creatable, Engine, Row, Workspace, finishing, log
 from sqltree.engines.interrupts import stopping_on_ctrl_c
 from sqltree.engines.memory import MemoryDatabase
 from sqltree.engines.syntax import Relation
@@ -38,6 +38,9 @@ TRAINING_SETTINGS = {
     "perfect_ht_threshold": "20",  # lets GROUP BY node, bin use an array in place of a hash table
     "enable_progress_bar": "false",
 }
+
+# Past this many rows, planning with each value of a list takes longer than the better plan saves.
+MAX_INDEXED_CONSTANTS = 512
 
 
 class ExhaustedError(EngineError):
@@ -89,6 +92,18 @@ class DuckDB(Engine):
     def reusable(self, query: exp.Query) -> exp.Query:
         is_read = log.isEnabledFor(logging.DEBUG)  # text could not be laid out again
         return query if is_read else syntax.select(syntax.verbatim(self.render(query)))
+
+    def constants(self, columns: Constants) -> exp.Query:
+        """UNNEST hides the rows' number and range, which the planner needs to join to them by position."""
+        size = len(next(iter(columns.values())))
+        if size > MAX_INDEXED_CONSTANTS:
+            return super().constants(columns)
+        place = exp.column("generate_series")
+        cells = (
+            exp.Anonymous(this="LIST_EXTRACT", expressions=[self._array(x), place]) for x in columns.values()
+        )
+        places = exp.Anonymous(this="GENERATE_SERIES", expressions=[exp.convert(1), exp.convert(size)])
+        return syntax.select(exp.Table(this=places), *map(syntax.named, cells, columns))
 
     def fetch(self, query: exp.Query) -> list[Row]:
         try:

@@ -17,6 +17,9 @@ from sqltree.training.scratch import Scratch
 # With fewer rows than this in a level, one statement is quicker than several lean ones.
 MIN_LARGE_LEVEL = 50_000
 
+# From this many values, sums are stored: without a table's statistics, the engine joins them backwards.
+MIN_STORED_VALUES = 50_000
+
 # In a smaller node, counting the rows costs less than subtracting the bins.
 MIN_SUBTRACTED_ENTRIES = 2000
 
@@ -41,7 +44,8 @@ class LevelCounter:
         result = sums.added_up([self._counted(descent, needed)], self._measures)
         if descent.implied and self._kept:
             result = self._completed(result, self._kept, own, derived)
-        if not (derived or self._data.refined or self._is_large(descent)):
+        has_many = descent.entries * len(self._data.inputs) >= MIN_STORED_VALUES
+        if not (derived or self._data.refined or (has_many and self._data.space.keeps_tables)):
             self.close()
             return result
         self._kept = self._scratch.replace(result, "sums")
@@ -64,7 +68,7 @@ class LevelCounter:
         # Sums by raw key are about as many as the rows, so there is nothing to gain by subtracting them.
         is_coarse = self._data.binnings or all(x.levels for x in self._data.inputs)
         is_worth_it = sum(descent[slot].entries for slot in large) >= descent.entries / 2
-        return large if self._kept and is_coarse and is_worth_it else {}
+        return large if self._kept and self._is_large(descent) and is_coarse and is_worth_it else {}
 
     def close(self) -> None:
         self._scratch.clear()

@@ -121,8 +121,7 @@ class Descent:
         self._beside.clear()
 
     def _route(self, moves: Sequence[Move], *, may_store: bool) -> None:
-        # A stored table has statistics, which let the engine join to it by position.
-        self.rows = route(self.data, self.rows, moves, self._stored.add if self.implied else None)
+        self.rows = route(self.data, self.rows, moves)
         self._unstored_levels += 1
         is_lazy = self.implied and self._unstored_levels <= MAX_UNSTORED_LEVELS and not self.data.refined
         if may_store and not is_lazy:
@@ -134,7 +133,7 @@ class Descent:
 
     def _summands(self, scales: Mapping[int, Scale]) -> exp.Query:
         data = self.data
-        slots = Slots(self._beside.add(totals.scale_table(data, scales)), max(scales))
+        slots = Slots(totals.scale_table(data, scales), max(scales))
         kept = [*data.layout.bin_columns, *([] if data.classes else [column("y")])]
         return summands(self.rows, data.layout, self._measures, slots, kept)
 

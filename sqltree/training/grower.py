@@ -12,7 +12,7 @@ from sqltree.limits import MAX_NODES
 from sqltree.model import Node, Split, Tree
 from sqltree.model.tree import as_leaf, branch_count
 from sqltree.queries.prepare.source import Relation
-from sqltree.queries.search.candidates import C45_MARGIN
+from sqltree.queries.search.plan import C45_MARGIN
 from sqltree.training.dataset import Dataset
 from sqltree.training.descent import Descent
 from sqltree.training.planning import in_rows

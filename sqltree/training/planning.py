@@ -5,7 +5,7 @@ import math
 from sqlglot import exp
 
 from sqltree.model import Node
-from sqltree.queries.search.candidates import DOUBLE_BITS, MAX_EXHAUSTIVE_LEVELS, Search, gray_subset
+from sqltree.queries.search.plan import DOUBLE_BITS, MAX_EXHAUSTIVE_LEVELS, Search, gray_subset
 from sqltree.queries.search.sums import Measures
 from sqltree.training.dataset import AUTO_BINS, Dataset
 

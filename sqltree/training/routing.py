@@ -2,12 +2,11 @@
 
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from sqlglot import exp
 
-from sqltree.engines.base import Constants
 from sqltree.model import Groups, Split, Test
 from sqltree.model.tree import branch_count
 from sqltree.queries.prepare.source import Relation
@@ -45,13 +44,7 @@ def leaves_waiting(data: Dataset, split: Split) -> bool:
     return isinstance(split.missing, str) and data.inputs[split.test.feature].has_gaps
 
 
-def route(
-    data: Dataset,
-    rows: Relation,
-    moves: Sequence[Move],
-    store: Callable[[exp.Query], exp.Table] | None = None,
-) -> exp.Query:
-    """The small tables are part of the query, unless there is a way to `store` them."""
+def route(data: Dataset, rows: Relation, moves: Sequence[Move]) -> exp.Query:
     table: dict[str, list[float]] = {
         "slot": [move.slot for move in moves],
         "base": [move.children.start for move in moves],
@@ -79,11 +72,7 @@ def route(
         if any(field.bits for field in fields):
             table[f"shift{n}"] = [field.shift for field in fields]
             table[f"mask{n}"] = [field.mask for field in fields]
-
-    def constants(columns: Constants) -> Relation:
-        found = data.space.engine.constants(columns)
-        return store(found) if store else found
-
+    constants = data.space.engine.constants
     return routed(
         rows, data.layout, constants(table), stages, constants(listed.table) if listed.table else None
     )

@@ -10,7 +10,7 @@ class Scratch:
         self._space = space
         self._tables: list[exp.Table] = []
 
-    def add(self, query: exp.Query, purpose: str = "plan") -> exp.Table:
+    def add(self, query: exp.Query, purpose: str) -> exp.Table:
         self._tables.append(self._space.store(query, purpose))
         return self._tables[-1]
 

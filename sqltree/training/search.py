@@ -10,8 +10,8 @@ from sqltree.model import Node
 from sqltree.queries.build import reading
 from sqltree.queries.prepare.source import Relation
 from sqltree.queries.search import refinement
-from sqltree.queries.search.candidates import Family
 from sqltree.queries.search.choice import Choice, best_splits
+from sqltree.queries.search.plan import Family
 from sqltree.training.counting import LevelCounter
 from sqltree.training.dataset import Dataset
 from sqltree.training.descent import Descent, Foresight

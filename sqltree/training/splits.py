@@ -7,8 +7,8 @@ from functools import lru_cache
 
 from sqltree.algorithms import Algorithm
 from sqltree.model import Groups, IsMissing, Split, Test, Threshold
-from sqltree.queries.search.candidates import C45_MARGIN, Family, gray_subset
 from sqltree.queries.search.choice import Choice
+from sqltree.queries.search.plan import C45_MARGIN, Family, gray_subset
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from itertools import groupby
 
 from sqltree.model import Split, Test
 from sqltree.queries.search import sums
-from sqltree.queries.search.candidates import Search
+from sqltree.queries.search.plan import Search
 from sqltree.queries.search.surrogates import BY_BRANCH, Surrogate, best_surrogates, by_branch
 from sqltree.training.counting import LevelCounter
 from sqltree.training.dataset import Dataset

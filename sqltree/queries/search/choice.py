@@ -7,7 +7,8 @@ from sqlglot import exp
 
 from sqltree.queries.build import Expr, all_of, column, query, sql, table, union_all, with_steps
 from sqltree.queries.search import criteria
-from sqltree.queries.search.candidates import C45_MARGIN, Family, Search, among, candidate_steps
+from sqltree.queries.search.candidates import candidate_steps
+from sqltree.queries.search.plan import C45_MARGIN, Family, Search, among
 
 # Gains within this share of the best are equal to it.
 TIE_TOLERANCE = 1e-9

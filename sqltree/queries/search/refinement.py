@@ -12,9 +12,10 @@ from sqltree.queries.build import column, named, query, sql, total, union_all, w
 from sqltree.queries.prepare.source import Relation
 from sqltree.queries.prepare.staging import Layout
 from sqltree.queries.search import criteria, sums
-from sqltree.queries.search.candidates import Search, among, parted, scopes
+from sqltree.queries.search.candidates import parted, scopes
 from sqltree.queries.search.choice import rounding_noise
 from sqltree.queries.search.criteria import Side
+from sqltree.queries.search.plan import Search, among
 
 # Bins are opened with this much to spare, so that every cut that ties with the best is found.
 _SPARE = 1e-6

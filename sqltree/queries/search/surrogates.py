@@ -11,7 +11,7 @@ from sqlglot import exp
 from sqltree.queries.build import column, integer, query, sql, union_all, with_steps
 from sqltree.queries.prepare.source import Relation
 from sqltree.queries.prepare.staging import Layout
-from sqltree.queries.search.candidates import Search, among
+from sqltree.queries.search.plan import Search, among
 from sqltree.queries.search.sums import Measures
 
 MAX_SURROGATES = 5

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from sqltree.errors import warn
 from sqltree.model import Node, Tree
-from sqltree.queries.search.candidates import C45_MARGIN
+from sqltree.queries.search.plan import C45_MARGIN
 from sqltree.training.dataset import Dataset
 from sqltree.training.descent import Descent
 from sqltree.training.pruning.complexity import risk
