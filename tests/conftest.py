@@ -15,6 +15,8 @@ settings.load_profile("seeded")
 def as_if_large(monkeypatch):
     """Small tables take the roads of large ones: packed bins, subtraction and refinement."""
     monkeypatch.setattr(dataset, "SMALL_TABLE_ROWS", 10)
+    monkeypatch.setattr(dataset, "MIN_REFINED_ROWS", 10)
+    monkeypatch.setattr(dataset, "MIN_REFINED_KEYS", 10)
     monkeypatch.setattr(counting, "MIN_LARGE_LEVEL", 10)
     monkeypatch.setattr(counting, "MIN_STORED_VALUES", 10)
     monkeypatch.setattr(counting, "MIN_SUBTRACTED_ENTRIES", 5)

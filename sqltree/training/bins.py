@@ -44,7 +44,7 @@ def choose_bins(
     chosen: dict[int, Binning] = {
         index: (Piece(input_.low, input_.high, Fraction(1)),)
         for index, input_ in inputs.items()
-        if input_.has_whole_keys and input_.high - input_.low < most
+        if input_.has_fewer_keys_than(most)
     }
     rest = {index: input_ for index, input_ in inputs.items() if index not in chosen}
     marks: dict[int, list[Landmark]] = {}
@@ -96,10 +96,12 @@ def _apart(input_: Input, marks: Sequence[Landmark], most: int) -> Binning | Non
 def _even(input_: Input, marks: Sequence[Landmark], most: int) -> Binning:
     if most <= MAX_CELLS:
         return _plain(input_, marks, most)
-    runs = _first_runs(input_, marks, most)
+    # Counts are often stored as floats, and a step below 1 would leave most of their bins empty.
+    whole = input_.has_whole_keys or all(mark.key.is_integer() and abs(mark.key) < 2**52 for mark in marks)
+    runs = _first_runs(input_, marks, most, whole=whole)
     if bin_count([run.piece for run in runs]) > most:
         return _plain(input_, marks, most)
-    return _sharpened(_joined(runs, most), most, whole=input_.has_whole_keys)
+    return _sharpened(_joined(runs, most), most, whole=whole)
 
 
 def _plain(input_: Input, marks: Sequence[Landmark], most: int) -> Binning:
@@ -117,9 +119,9 @@ def _spans(input_: Input, edges: Sequence[float]) -> Iterator[Piece]:
             low = math.floor(high) + 1.0 if input_.has_whole_keys else math.nextafter(high, math.inf)
 
 
-def _first_runs(input_: Input, marks: Sequence[Landmark], most: int) -> list[_Run]:
+def _first_runs(input_: Input, marks: Sequence[Landmark], most: int, *, whole: bool) -> list[_Run]:
     """A run for each cell, with the coarsest step that it can bear; and one beyond each end of the sample."""
-    keys, whole = [mark.key for mark in marks], input_.has_whole_keys
+    keys = [mark.key for mark in marks]
     common = sorted((mark for mark in marks if mark.share >= HEAVY_SHARE), key=lambda mark: -mark.share)
     heavy = {mark.key for mark in common[: most // 16]}
     edges = [key - 1 if whole else math.nextafter(key, -math.inf) for key in [keys[0], *heavy]]

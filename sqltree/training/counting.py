@@ -41,7 +41,7 @@ class LevelCounter:
         derived = {slot: move for slot, move in descent.implied.items() if slot in slots}
         own = [slot for slot in slots if slot not in derived]
         needed = sorted({*own, *(move.sibling(slot) for slot, move in derived.items())})
-        result = sums.added_up([self._counted(descent, needed)], self._measures)
+        result = sums.added_up(self._counted(descent, needed), self._measures)
         if descent.implied and self._kept:
             result = self._completed(result, self._kept, own, derived)
         has_many = descent.entries * len(self._data.inputs) >= MIN_STORED_VALUES

@@ -20,6 +20,10 @@ from sqltree.training.target import Target, headroom
 SMALL_TABLE_ROWS = 100_000
 AUTO_BINS = 255
 
+# From this many rows, and this many keys to sort, an exact search is quicker if it starts from bins.
+MIN_REFINED_ROWS = 15_000
+MIN_REFINED_KEYS = 200_000
+
 
 @dataclass(frozen=True)
 class Dataset:
@@ -74,9 +78,8 @@ def stage(
     """`folds` is the column that names each row's fold, if there is one."""
     is_large = target.rows > SMALL_TABLE_ROWS
     max_bins = (AUTO_BINS if is_large else None) if algorithm.max_bins == "auto" else algorithm.max_bins
-    # Surrogates and C4.5's penalty need every key's sums, so for them exact search cannot start from bins.
-    refines = not max_bins and is_large and algorithm.missing == "learn"
     ordered = {i: each for i, each in enumerate(inputs) if each.known and not each.feature.categorical}
+    refines = not max_bins and _is_worth_refining(algorithm, target.rows, ordered.values())
     binned_ones = ordered if max_bins or refines else {}
     binnings = choose_bins(space, target.source, target.rows, binned_ones, max_bins or AUTO_BINS)
 
@@ -110,6 +113,13 @@ def stage(
         rows=table("unstaged"),
     )
     return replace(data, rows=space.store(_staged_rows(data, folds, merges), "rows"))
+
+
+def _is_worth_refining(algorithm: Algorithm, rows: int, ordered: Iterable[Input]) -> bool:
+    """Surrogates and C4.5's penalty need every key's sums, so their exact search cannot start from bins."""
+    many_valued = sum(not each.has_fewer_keys_than(AUTO_BINS) for each in ordered)
+    is_large = rows >= MIN_REFINED_ROWS and rows * many_valued >= MIN_REFINED_KEYS
+    return is_large and algorithm.missing == "learn"
 
 
 def _staged_rows(data: Dataset, folds: Input | None, merges: bool) -> exp.Query:

@@ -85,7 +85,8 @@ def _ordered(
         values = [space.engine.value(end, feature.kind) for end in ends] if known else []
         ranked = not all(map(_fits_a_double, values))
         low, high = (1.0, float(known)) if ranked or not known else _key_range(values, feature.kind)
-        inputs[index] = Input(feature, column.engine_type, known, known < rows, low, high, ranked)
+        has_nan = index in with_nan
+        inputs[index] = Input(feature, column.engine_type, known, known < rows, low, high, ranked, has_nan)
     return inputs
 
 

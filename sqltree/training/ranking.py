@@ -34,7 +34,7 @@ def score_features(data: Dataset) -> dict[int, Scores]:
     search = plan_search(data, descent.node(0))
     if not search.ordered and not search.level_counts:
         return {}
-    sums = added_up([LevelCounter(data, search.measures).of_root()], search.measures)
+    sums = added_up(LevelCounter(data, search.measures).of_root(), search.measures)
     found = map(Ranking._make, data.space.fetch(feature_scores(search, sums)))
     scores = {
         feature: _scores(data, list(rows)) for feature, rows in groupby(found, key=lambda row: row.feature)

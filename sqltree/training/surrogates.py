@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
 
+from sqlglot import exp
+
 from sqltree.model import Split, Test
 from sqltree.queries.search import sums
 from sqltree.queries.search.plan import Search
@@ -15,29 +17,30 @@ from sqltree.training.routing import Move, route
 from sqltree.training.splits import Cut, OrientedSplit, two_groups
 
 
-def with_surrogates(
-    data: Dataset, search: Search, descent: Descent, splits: Mapping[int, OrientedSplit]
-) -> dict[int, OrientedSplit]:
-    moves = [
-        Move(slot, Split(split.test, "stop"), range(4 * slot, 4 * slot + 2)) for slot, split in splits.items()
-    ]
-    branched = sums.summands(
-        by_branch(route(data, descent.rows, moves), data.layout), data.layout, BY_BRANCH, None
-    )
-    counts = LevelCounter(data, BY_BRANCH).in_one_statement(
-        branched, sum(descent[slot].entries for slot in splits)
-    )
-    primaries = {"slot": list(splits), "splits_on": [split.test.feature for split in splits.values()]}
-    # With weights below 1, two rows weigh less than 2.
-    two_rows = 2 * min(data.target.weights.lightest if data.target.weights else 1.0, 1.0) * data.unit
-    wanted = best_surrogates(
-        search, sums.added_up([counts], BY_BRANCH), data.space.engine.constants(primaries), two_rows
-    )
-    result = dict(splits)
-    for (slot, _), found in groupby(map(Surrogate._make, data.space.fetch(wanted)), key=lambda row: row[:2]):
-        split = result[slot]
-        result[slot] = replace(split, surrogates=(*split.surrogates, _test(data, list(found), split.left)))
-    return result
+class SurrogateFinder:
+    def __init__(self, data: Dataset, search: Search) -> None:
+        self._data = data
+        self._search = search
+        self._counter = LevelCounter(data, BY_BRANCH)
+
+    def add_to(self, splits: Mapping[int, OrientedSplit], descent: Descent) -> dict[int, OrientedSplit]:
+        data, result = self._data, dict(splits)
+        primaries = data.constants("slot splits_on", [(s, split.test.feature) for s, split in splits.items()])
+        # With weights below 1, two rows weigh less than 2.
+        two_rows = 2 * min(data.target.weights.lightest if data.target.weights else 1.0, 1.0) * data.unit
+        wanted = best_surrogates(self._search, self._sums_by_branch(splits, descent), primaries, two_rows)
+        for (slot, _), rows in groupby(map(Surrogate._make, data.space.fetch(wanted)), lambda row: row[:2]):
+            split = result[slot]
+            result[slot] = replace(split, surrogates=(*split.surrogates, _test(data, list(rows), split.left)))
+        return result
+
+    def _sums_by_branch(self, splits: Mapping[int, OrientedSplit], descent: Descent) -> exp.Query:
+        layout = self._data.layout
+        moves = [Move(s, Split(split.test, "stop"), range(4 * s, 4 * s + 2)) for s, split in splits.items()]
+        branched = by_branch(route(self._data, descent.rows, moves), layout)
+        part = sums.summands(branched, layout, BY_BRANCH, None)
+        counts = self._counter.in_one_statement(part, sum(descent[slot].entries for slot in splits))
+        return sums.added_up(counts, BY_BRANCH)
 
 
 def _test(data: Dataset, rows: Sequence[Surrogate], left: int) -> Test:

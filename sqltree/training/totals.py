@@ -104,6 +104,8 @@ def add_up(data: Dataset, rows: Relation, scales: Mapping[int, Scale]) -> dict[i
 
 
 def scale_table(data: Dataset, scales: Mapping[int, Scale]) -> exp.Query:
+    if data.classes:
+        return data.space.engine.constants({"slot": list(scales)})
     rows = [(slot, scale.origin, 1 / scale.span) for slot, scale in scales.items()]
     return data.constants("slot origin inverse_span", rows)
 

@@ -24,12 +24,17 @@ class Input:
     low: float = 0.0  # no key lies outside low to high
     high: float = 0.0
     ranked: bool = False  # a DOUBLE cannot stand for these values, so their ranks do
+    has_nan: bool = False
     levels: tuple[Value, ...] = ()
     codes: exp.Query | None = None  # gives `level` and `code`
 
     @property
     def has_whole_keys(self) -> bool:
         return self.ranked or self.feature.categorical or self.feature.kind in ("integer", "date")
+
+    def has_fewer_keys_than(self, most: int) -> bool:
+        """As far as its range alone can show."""
+        return self.has_whole_keys and self.high - self.low < most
 
 
 def key_column(index: int) -> exp.Column:
@@ -63,7 +68,7 @@ def _key(source: Source, input_: Input) -> Expr:
     if input_.ranked:
         rank = "CASE WHEN :x IS NOT NULL THEN CAST(DENSE_RANK() OVER (ORDER BY :x NULLS LAST) AS DOUBLE) END"
         return sql(rank, x=source.value(input_.feature))
-    return source.number(input_.feature, may_be_nan=input_.has_gaps)
+    return source.number(input_.feature, may_be_nan=input_.has_nan)
 
 
 def values_around(features: Sequence[tuple[int, exp.Query, exp.Query]]) -> exp.Query:

@@ -31,8 +31,9 @@ class Field:
         """The field as it is kept, which is the quickest form to group by."""
         if not self.bits:
             return column(self.column)
-        bits = sql("(:word >> :shift) & :mask", word=column(self.column), shift=self.shift, mask=self.mask)
-        return narrowed(bits, self.mask)
+        word = column(self.column)
+        shifted = sql(":word >> :shift", word=word, shift=self.shift) if self.shift else word
+        return narrowed(sql(":shifted & :mask", shifted=shifted, mask=self.mask), self.mask)
 
     def value(self) -> Expr:
         return sql("NULLIF(:stored, 0)", stored=self.stored()) if self.bits else self.stored()

@@ -75,7 +75,7 @@ def scored(search: Search, lefts: exp.Query) -> exp.Query:
         lean=_lean(search.measures) if search.algorithm.follows_rpart else integer(0),
         gain=criteria.gain(search.algorithm.criterion, search.measures),
         parted=parted(search, lefts),
-        allowed=all_of(_conditions(search)),
+        allowed=allowed(search),
     )
     if not search.discounted:
         return gains
@@ -105,7 +105,8 @@ def _lean(measures: Measures) -> Expr:
     return sql("CASE WHEN :left < :right THEN 0 ELSE 1 END", left=mean("left_"), right=mean("right_"))
 
 
-def _conditions(search: Search) -> list[Expr]:
+def allowed(search: Search) -> Expr:
+    """The condition that a row of `parted` must meet."""
     conditions = [sql("left_w > 0 AND right_w > 0")]
     if search.min_leaf > 1:
         size = "left_n >= :least AND right_n >= :least" if search.measures.counts_rows else None
@@ -124,7 +125,7 @@ def _conditions(search: Search) -> list[Expr]:
         conditions.append(
             sql("position + :spacing < high", spacing=case(spacings, integer(0), column("feature")))
         )
-    return conditions
+    return all_of(conditions)
 
 
 def _multiway(search: Search) -> exp.Query:

@@ -5,6 +5,8 @@ rows to the left, so its term is at most the greatest of four: with none of the 
 its rows of that class alone, and with its other rows alone.
 """
 
+from collections.abc import Sequence
+
 from sqlglot import exp
 
 from sqltree.dialects import Dialect
@@ -12,16 +14,17 @@ from sqltree.queries.build import column, named, query, sql, total, union_all, w
 from sqltree.queries.prepare.source import Relation
 from sqltree.queries.prepare.staging import Layout
 from sqltree.queries.search import criteria, sums
-from sqltree.queries.search.candidates import parted, scopes
+from sqltree.queries.search.candidates import allowed, parted, scopes
 from sqltree.queries.search.choice import rounding_noise
 from sqltree.queries.search.criteria import Side
 from sqltree.queries.search.plan import Search, among
+from sqltree.queries.search.running import BY_BIN, running_sums
 
 # Bins are opened with this much to spare, so that every cut that ties with the best is found.
 _SPARE = 1e-6
 
 
-def members(rows: Relation, layout: Layout, features: list[int]) -> exp.Query:
+def members(rows: Relation, layout: Layout, features: Sequence[int]) -> exp.Query:
     """One key out of each bin, to stand for the bin while it is closed."""
     return union_all(
         query(
@@ -35,19 +38,13 @@ def members(rows: Relation, layout: Layout, features: list[int]) -> exp.Query:
     )
 
 
-def promising_bins(
-    search: Search, dialect: Dialect, coarse: Relation, features: list[int], nodes: Relation
-) -> exp.Query:
-    """`nodes` gives each `slot`, the `best` gain between its bins, and its `lowest` and `highest` outcome."""
+def promising_bins(search: Search, dialect: Dialect, features: Sequence[int]) -> exp.Query:
+    """The bins that could hold a cut as good as the best between bins.
+
+    It reads `sums`; and `nodes`, which has each `slot` with its `lowest` and `highest` outcome.
+    """
     measures = search.measures
-    running = query(
-        "SELECT slot, feature, bin, :own, :running FROM sums WHERE bin IS NOT NULL AND :refined",
-        own=measures.each(":x", "own_"),
-        running=measures.each(
-            "SUM(:x) OVER (PARTITION BY slot, feature ORDER BY bin ROWS UNBOUNDED PRECEDING)"
-        ),
-        refined=among(features),
-    )
+    bins = query("SELECT * FROM sums WHERE bin IS NOT NULL AND :refined", refined=among(features))
     term = criteria.TERMS[search.algorithm.criterion]
     bounds = []
     for left, right, own in zip(
@@ -58,19 +55,30 @@ def promising_bins(
             for moved in _extremes(own, is_class=bool(measures.classes))
         ]
         bounds.append(exp.Anonymous(this=dialect.greatest, expressions=corners))
+    bounded = query(
+        """
+        SELECT p.slot, feature, bin, node_w, :bound AS bound, CASE WHEN :allowed THEN :gain ELSE 0 END AS gain
+        FROM :parted AS p JOIN nodes AS n ON p.slot = n.slot
+        """,
+        bound=total(bounds),
+        allowed=allowed(search),
+        gain=criteria.gain(search.algorithm.criterion, measures),
+        parted=parted(search, running_sums(search, bins, BY_BIN, measures.each(":x", "own_"))),
+    )
     result = query(
         """
-        SELECT DISTINCT p.slot, feature, bin FROM :parted AS p JOIN :nodes AS n ON p.slot = n.slot
-        WHERE :bound >= best * :share - :noise
+        SELECT DISTINCT b.slot, feature, bin FROM bounded AS b
+        JOIN (SELECT slot, MAX(gain) AS best FROM bounded GROUP BY slot) AS m ON b.slot = m.slot
+        WHERE bound >= best * :share - :noise
         """,
-        parted=parted(search, running),
-        nodes=nodes,
-        bound=total(bounds),
         share=1 - _SPARE,
         noise=rounding_noise(search),
     )
-    everything = query("SELECT * FROM :coarse AS s", coarse=coarse)
-    return with_steps(result, sums=everything, scopes=scopes(measures))
+    return with_steps(result, scopes=scopes(measures), bounded=bounded, materialized=["bounded"])
+
+
+def promising_features(promising: Relation) -> exp.Query:
+    return query("SELECT DISTINCT feature FROM :promising AS p ORDER BY feature", promising=promising)
 
 
 def _extremes(own: Side, *, is_class: bool) -> list[Side]:
@@ -92,7 +100,7 @@ def _plus(side: Side, other: Side, sign: str) -> Side:
 def refined(
     search: Search,
     layout: Layout,
-    features: list[int],
+    features: Sequence[int],
     *,
     rows: Relation,
     slots: sums.Slots | None,
@@ -100,7 +108,10 @@ def refined(
     promising: Relation,
     members: Relation,
 ) -> exp.Query:
-    """Sums with a row for each key of a promising bin, and one for each other bin."""
+    """Sums with a row for each key of a promising bin, and one for each other bin. `features` have such bins.
+
+    Where a binned feature has none, it is left out for that slot.
+    """
     measures = search.measures
 
     def opened(index: int) -> exp.Query:
@@ -122,11 +133,14 @@ def refined(
         SELECT c.slot, c.feature, COALESCE(member, c.bin) AS bin, :measures FROM :coarse AS c
         LEFT JOIN :members AS m ON c.feature = m.feature AND c.bin = m.bin
         LEFT JOIN :promising AS p ON c.slot = p.slot AND c.feature = p.feature AND c.bin = p.bin
-        WHERE p.slot IS NULL
+        LEFT JOIN (SELECT DISTINCT slot, feature FROM :promising AS p) AS f
+          ON c.slot = f.slot AND c.feature = f.feature
+        WHERE p.slot IS NULL AND (f.slot IS NOT NULL OR c.feature NOT IN (SELECT feature FROM :members AS m))
         """,
         measures=measures.columns(),
         coarse=coarse,
         members=members,
         promising=promising,
     )
-    return sums.added_up([sums.by_slot(union_all(map(opened, features)), measures), closed], measures)
+    keys = [sums.by_slot(union_all(map(opened, features)), measures)] if features else []
+    return sums.added_up(union_all([*keys, closed]), measures)

@@ -201,9 +201,9 @@ def subtracted(parents: Relation, siblings: Relation, families: Relation, measur
     )
 
 
-def added_up(parts: Sequence[exp.Query], measures: Measures) -> exp.Query:
+def added_up(parts: Relation, measures: Measures) -> exp.Query:
     return query(
         "SELECT slot, feature, bin, :sums FROM :parts AS u GROUP BY slot, feature, bin HAVING SUM(u.w) > 0",
         sums=measures.each("SUM(:x)"),
-        parts=union_all(parts),
+        parts=parts,
     )
