@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqltree.errors import ColumnError, LimitError, ParameterError, suggest, warn
+from sqltree.engines.sources.names import as_list, folded, position_of
+from sqltree.errors import ColumnError, LimitError, ParameterError, warn
 from sqltree.limits import MAX_FEATURES
 from sqltree.model import Column, Feature
 from sqltree.model.columns import CATEGORY_KINDS, NUMBER_KINDS
@@ -16,16 +17,12 @@ def left_out(
     features: Iterable[object] | None, exclude: Iterable[object] | None, *roles: object
 ) -> Callable[[str], bool]:
     """Tells, before a source is opened, which of its columns a fit will not read."""
-
-    def folded(names: Iterable[object]) -> set[str]:
-        return {str(name).strip().casefold() for name in ([names] if isinstance(names, str) else names)}
-
-    needed, excluded = folded(roles), folded(() if exclude is None else exclude)
-    wanted = None if features is None else folded(features) | needed
+    needed = set(map(folded, roles))
+    excluded = set(map(folded, as_list(exclude) or ())) - needed
+    wanted = needed.union(map(folded, as_list(features) or ()))
 
     def is_unused(name: str) -> bool:
-        [key] = folded(name)
-        return key in excluded - needed or (wanted is not None and key not in wanted)
+        return folded(name) in excluded or (features is not None and folded(name) not in wanted)
 
     return is_unused
 
@@ -37,21 +34,7 @@ class Columns:
     listed: Sequence[Column]
 
     def find(self, name: object, role: str) -> Column:
-        """The column of this name; or of this name in another letter case, if there is just one."""
-        if not isinstance(name, str):
-            raise ParameterError(f"{role} must be a column's name, not {name!r}.")
-        found = [column for column in self.listed if column.name == name] or [
-            column for column in self.listed if column.name.strip().casefold() == name.strip().casefold()
-        ]
-        if len(found) > 1:
-            raise ColumnError(
-                f"{role} {name!r} could be any of {len(found)} columns. Give each its own name."
-            )
-        if not found:
-            raise ColumnError(
-                f"{role} {name!r} is not a column. {suggest(name, (c.name for c in self.listed))}"
-            )
-        return found[0]
+        return self.listed[position_of(name, [column.name for column in self.listed], role)]
 
     def feature(self, name: object, role: str, *, categorical: bool = False) -> Feature:
         column = self.find(name, role)
@@ -86,39 +69,37 @@ class Columns:
 
         The source itself has `declared` some columns to be categories.
         """
-        roles = {feature.name for feature in taken}
-        unwanted = roles | self.names(exclude, "The excluded column")
+        target, roles = taken[0].name, {feature.name for feature in taken}
+        excluded = self.names(exclude, "The excluded column")
         if wanted is None:
-            chosen = [column for column in self.listed if column.name not in unwanted]
-            if unusable := [f"{c.name!r} ({c.engine_type})" for c in chosen if c.kind is None]:
-                warn(f"Left out {', '.join(unusable)}: a tree cannot use such a type.")
-            if any(column.name == PANDAS_INDEX for column in chosen):
-                warn(f"Left out {PANDAS_INDEX!r}, the row labels that pandas saves.")
-            chosen = [column for column in chosen if column.kind and column.name != PANDAS_INDEX]
+            chosen = _usable([column for column in self.listed if column.name not in roles | excluded])
         else:
             named = self.names(wanted, "The feature")
-            if taken[0].name in named:
-                raise ParameterError(f"{taken[0].name!r} is the target, so it cannot be a feature too.")
-            chosen = [column for column in self.listed if column.name in named - (unwanted - roles)]
+            if target in named:
+                raise ParameterError(f"{target!r} is the target, so it cannot be a feature too.")
+            named -= excluded - roles
+            chosen = [column for column in self.listed if column.name in named]
         if not chosen:
-            raise ColumnError(
-                f"No column is left to predict {taken[0].name!r} from. Give at least one feature."
-            )
+            raise ColumnError(f"No column is left to predict {target!r} from. Give at least one feature.")
         if len(chosen) > MAX_FEATURES:
             raise LimitError(
                 f"There are {len(chosen):,} features, and the limit is {MAX_FEATURES:,}. "
                 "Choose some with features=."
             )
-        is_all = isinstance(categorical, str) and categorical == "all"
-        categories = set() if is_all else {*self.names(categorical, "The categorical feature"), *declared}
-        return [
-            (
-                self.feature(column.name, "The feature", categorical=is_all or column.name in categories),
-                column,
-            )
-            for column in chosen
-        ]
+        if isinstance(categorical, str) and categorical == "all":
+            categories = {column.name for column in chosen}
+        else:
+            categories = {*self.names(categorical, "The categorical feature"), *declared}
+        return [(self.feature(c.name, "The feature", categorical=c.name in categories), c) for c in chosen]
 
     def names(self, given: Iterable[str] | None, role: str) -> set[str]:
-        names = [] if given is None else [given] if isinstance(given, str) else given
-        return {self.find(name, role).name for name in names}
+        return {self.find(name, role).name for name in as_list(given) or ()}
+
+
+def _usable(columns: Sequence[Column]) -> list[Column]:
+    """The columns that can be features, with a warning of the others."""
+    if unusable := [f"{c.name!r} ({c.engine_type})" for c in columns if c.kind is None]:
+        warn(f"Left out {', '.join(unusable)}: a tree cannot use such a type.")
+    if any(column.name == PANDAS_INDEX for column in columns):
+        warn(f"Left out {PANDAS_INDEX!r}, the row labels that pandas saves.")
+    return [column for column in columns if column.kind and column.name != PANDAS_INDEX]

@@ -13,6 +13,7 @@ from sklearn.utils import Bunch, Tags
 from sqltree.algorithms import Task, learner_for
 from sqltree.api import evaluation, fitting, scoring
 from sqltree.api.database import Table
+from sqltree.engines.sources.names import as_list
 from sqltree.errors import DataError, ParameterError, suggest
 from sqltree.estimators import frames
 from sqltree.estimators.fitted import FittedTree
@@ -100,9 +101,8 @@ class TreeEstimator(FittedTree, BaseEstimator):  # type: ignore[misc]
             raise DataError("y holds no value to score against. Give rows whose target is known.")
         weights = None
         if sample_weight is not None:
-            weights = _checked_weights(
-                frames.as_column(sample_weight, "sample_weight", len(predicted))[known]
-            )
+            given = frames.as_column(sample_weight, "sample_weight", len(predicted))
+            weights = _checked_weights(given[known])
         return self._metric(labels[known], predicted[known], weights)
 
     def evaluate(self, source: Any, y: Any = None) -> evaluation.Evaluation:
@@ -110,9 +110,8 @@ class TreeEstimator(FittedTree, BaseEstimator):  # type: ignore[misc]
         model = self._model
         if y is None:
             return evaluation.evaluate(model, self._source(source))
-        return evaluation.evaluate(
-            model, self._columns.labelled(source, y, model.target.name, type(self).__name__)
-        )
+        labelled = self._columns.labelled(source, y, model.target.name, type(self).__name__)
+        return evaluation.evaluate(model, labelled)
 
     @property
     def feature_importances_(self) -> np.ndarray:
@@ -140,17 +139,15 @@ class TreeEstimator(FittedTree, BaseEstimator):  # type: ignore[misc]
         self, X: Any, y: Any, weights: Any, target: str | None, features: Any, exclude: Any, validation: Any
     ) -> TrainingData:
         check_form(y, target, validation, type(self).__name__)
-        data = TrainingData(
-            X, "" if target is None else target, _listed(features), _listed(exclude), validation
-        )
+        target = "" if target is None else target
+        data = TrainingData(X, target, as_list(features), as_list(exclude), validation)
         if y is not None:
             data = data.with_labels(y, self._task, type(self).__name__)
         return data.with_weights(weights).with_folds(getattr(self, "cv", None), y)
 
     def _arguments(self, data: TrainingData) -> dict[str, Any]:
-        parameters = {
-            name: getattr(self, name) for name in learner_for(self._algorithm, self._task).parameters
-        }
+        names = learner_for(self._algorithm, self._task).parameters
+        parameters = {name: getattr(self, name) for name in names}
         parameters["categorical_features"] = data.named(parameters["categorical_features"])
         if data.fold:
             parameters["cv"] = data.fold
@@ -212,12 +209,6 @@ class TreeClassifier(ClassifierMixin, TreeEstimator):  # type: ignore[misc]
     def predict_proba(self, X: Any) -> np.ndarray:
         """Each row's probability of each class, in the order of `classes_`."""
         return scoring.predict_proba(self._model, self._source(X))
-
-
-def _listed(names: Any) -> list[Any] | None:
-    if names is None:
-        return None
-    return list(names) if pd.api.types.is_list_like(names) else [names]
 
 
 def _checked_weights(weights: "pd.Series[Any]") -> np.ndarray:

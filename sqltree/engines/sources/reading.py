@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
 
+from sqltree.engines.sources.names import as_list
 from sqltree.errors import ParameterError
 
 # From Python's name to DuckDB's, for those that it reads without an extension.
@@ -42,8 +43,7 @@ class Reading:
             raise ParameterError(f"decimal cannot be {self.decimal!r}. Give '.' or ','.")
         if self.date_format is not None and "%" not in self.date_format:
             raise ParameterError(f"date_format cannot be {self.date_format!r}. Give one such as '%d/%m/%Y'.")
-        if isinstance(self.text_columns, str):
-            object.__setattr__(self, "text_columns", [self.text_columns])
+        object.__setattr__(self, "text_columns", as_list(self.text_columns))
         if self.na_value is not None:
             object.__setattr__(self, "na_value", str(self.na_value))
         if self.encoding is not None:

@@ -10,11 +10,12 @@ from sqlglot import exp
 from sqltree.engines import syntax
 from sqltree.engines.duckdb import DuckDB
 from sqltree.engines.sources.layout import TextLayout, layout_of
+from sqltree.engines.sources.names import position_of
 from sqltree.engines.sources.reading import Reading
 from sqltree.engines.sources.spellings import NOTHING
 from sqltree.engines.sources.types import MISFIT, Choice, Types
 from sqltree.engines.syntax import Relation
-from sqltree.errors import ColumnError, DataError, EngineError, suggest, warn
+from sqltree.errors import DataError, EngineError, warn
 from sqltree.model import Feature
 
 _IRREGULAR = re.compile("Expected Number of Columns|invalid state")
@@ -25,7 +26,8 @@ def read_text(engine: DuckDB, files: list[str], known: Sequence[Feature], readin
     try:
         layouts = {file: layout_of(engine, file, reading) for file in files}
         _check_alike(layouts)
-        _check_named(reading.text_columns or (), layouts[files[0]].names)
+        for name in reading.text_columns or ():
+            position_of(name, layouts[files[0]].names, "The text column", fold=str.lower)
         try:
             return _read(engine, layouts, known, reading, lenient=False)
         except EngineError as error:
@@ -51,12 +53,6 @@ def _check_alike(layouts: dict[str, TextLayout]) -> None:
                 f"Only one of {first!r} and {file!r} has the column {odd[0]!r}. "
                 "Give files with the same columns."
             )
-
-
-def _check_named(wanted: Sequence[str], names: Sequence[str]) -> None:
-    for name in wanted:
-        if name.lower() not in map(str.lower, names):
-            raise ColumnError(f"The text column {name!r} is not a column. {suggest(name, names)}")
 
 
 def _read(

@@ -1,0 +1,32 @@
+"""Columns' names, as a user gives them."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any
+
+from sqltree.errors import ColumnError, ParameterError, suggest
+
+
+def as_list(names: Any) -> list[Any] | None:
+    """One name or several. None stays, since giving no list differs from giving an empty one."""
+    if not isinstance(names, str | bytes):
+        with suppress(TypeError):
+            return None if names is None else list(names)
+    return [names]
+
+
+def folded(name: object) -> str:
+    return str(name).strip().casefold()
+
+
+def position_of(name: object, names: Sequence[str], role: str, fold: Callable[[str], str] = folded) -> int:
+    """Where this name is; or this name in another letter case, if there is just one."""
+    if not isinstance(name, str):
+        raise ParameterError(f"{role} must be a column's name, not {name!r}.")
+    exact = [i for i, other in enumerate(names) if other == name]
+    found = exact or [i for i, other in enumerate(names) if fold(other) == fold(name)]
+    if len(found) > 1:
+        raise ColumnError(f"{role} {name!r} could be any of {len(found)} columns. Give each its own name.")
+    if not found:
+        raise ColumnError(f"{role} {name!r} is not a column. {suggest(name, names)}")
+    return found[0]
