@@ -1,7 +1,7 @@
 """Databases, and the lazy tables that are read from them or from files."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from typing import Any, Self
 
@@ -85,6 +85,10 @@ class Table:
     def _query(self) -> exp.Query:
         return syntax.as_query(self.relation)
 
+    def _knowing(self, known: Sequence[Feature]) -> "Table":
+        """These rows, with the `known` columns in their trained types where the source leaves types open."""
+        return self
+
     def _create(self, what: Creatable, name: str, replace: bool) -> "Table":
         target = self.engine.table(name)
         exists = self.engine.exists(target)
@@ -101,29 +105,17 @@ class _Files(Table):
     """Rows of files. A model reads them again, with the types that it was trained on."""
 
     def __init__(
-        self, engine: DuckDB, paths: Sequence[PathLike], known: Sequence[Feature], reading: Reading
+        self, rows: Table, known: Sequence[Feature], read_again: Callable[[Sequence[Feature]], Table]
     ) -> None:
-        super().__init__(engine, read_paths(engine, paths, known, reading))
-        self._known = set(known)
-        self._read_again = partial(_Files, engine, paths, reading=reading)
+        super().__init__(rows.engine, rows.relation)
+        self._known, self._read_again = tuple(known), read_again
 
     def where(self, condition: str) -> Table:
-        return _FilteredFiles(self, condition)
+        rows = super().where(condition)
+        return _Files(rows, self._known, lambda known: self._read_again(known).where(condition))
 
-    def knowing(self, known: Sequence[Feature]) -> Table:
-        return self if self._known.issuperset(known) else self._read_again(known)
-
-
-class _FilteredFiles(Table):
-    def __init__(self, rows: "_Files | _FilteredFiles", condition: str) -> None:
-        super().__init__(rows.engine, Table.where(rows, condition).relation)
-        self._rows, self._condition = rows, condition
-
-    def where(self, condition: str) -> Table:
-        return _FilteredFiles(self, condition)
-
-    def knowing(self, known: Sequence[Feature]) -> Table:
-        return self._rows.knowing(known).where(self._condition)
+    def _knowing(self, known: Sequence[Feature]) -> Table:
+        return self if set(known) <= set(self._known) else self._read_again(known)
 
 
 class _NotCreatedError(OutputError, EngineError):
@@ -166,8 +158,9 @@ class Database:
         The flags are `delimiter`, `decimal`, `date_format`, `skip_rows`, `na_value`, `encoding` and
         `text_columns`. They settle how a text file is read.
         """
-        for flag in flags.keys() - FLAGS.keys():
-            raise ParameterError(f"read has no flag {flag!r}. {suggest(flag, FLAGS)}")
+        for flag in flags:
+            if flag not in FLAGS:
+                raise ParameterError(f"read has no flag {flag!r}. {suggest(flag, FLAGS)}")
         return open_source(source, reading=Reading(**flags), database=self)
 
     def close(self) -> None:
@@ -198,7 +191,7 @@ def open_source(
     or else on a private DuckDB.
     """
     if isinstance(source, Table):
-        return source.knowing(known) if isinstance(source, _Files | _FilteredFiles) else source
+        return source._knowing(known)
     if isinstance(source, duckdb.DuckDBPyRelation):
         own = DuckDBRelation(source)
         return Table(own, own.source)
@@ -215,4 +208,9 @@ def open_source(
         )
     if is_frame(source):
         return Table(engine, read_frame(engine, source))
-    return _Files(engine, paths, known, reading or Reading())
+    return _read_files(engine, paths, reading or Reading(), known)
+
+
+def _read_files(engine: DuckDB, paths: list[PathLike], reading: Reading, known: Sequence[Feature]) -> Table:
+    rows = Table(engine, read_paths(engine, paths, known, reading))
+    return _Files(rows, known, partial(_read_files, engine, paths, reading))
