@@ -1,6 +1,6 @@
 """Which type each column of a text file has. Every cell counts, so the order of the rows does not."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from sqlglot import exp
 
@@ -55,13 +55,14 @@ class Types:
         self._surveys = survey(engine, top, untyped, self._spellings)
 
     def survey_all(self) -> None:
-        """Look at every cell: quickly where it is spelled as those at the top are, and else closely."""
-        fitting = {name: found for name in self._surveys if (found := self._fitting(name))}
-        changed = columns_with_strays(
-            self._engine, self._rows, {name: found[0] for name, found in fitting.items()}
-        )
-        doubtful = [name for name, found in fitting.items() if name in changed or _rivals(found)]
-        self._surveys |= survey(self._engine, self._rows, doubtful, self._spellings)
+        """Look at every cell that can bear on the choice."""
+        # Scoring skips no column, since this may be its only chance to name a wrong encoding.
+        as_written = [] if self._known else list(filter(self._stays_as_written, self._surveys))
+        typed = [name for name in self._surveys if name not in as_written]
+        self._survey_whole(typed)
+        # A column that stays as written needs no type, but it can show which convention the file keeps.
+        if as_written and any(_needs_convention(self._fitting(name)) for name in typed):
+            self._survey_whole(as_written)
 
     def choose(self) -> Choice:
         fitting = {name: self._fitting(name) for name in self._surveys}
@@ -75,10 +76,8 @@ class Types:
 
     def converted(self, choice: Choice) -> exp.Select:
         """The rows with their types. Reading a cell that does not fit is an error."""
-        names = self._rows.named_selects
-        return syntax.select(
-            self._rows, *[syntax.named(_value(name, choice.get(name)), name) for name in names]
-        )
+        values = [syntax.named(_value(name, choice.get(name)), name) for name in self._rows.named_selects]
+        return syntax.select(self._rows, *values)
 
     def warn_of_doubts(self, choice: Choice) -> None:
         """Name the columns that are text, though they look like numbers or dates, and the other way round."""
@@ -103,6 +102,18 @@ class Types:
                     f"{found.example!r}. To have numbers, remove the units or signs."
                 )
 
+    def _survey_whole(self, names: Sequence[str]) -> None:
+        """Quickly where the cells are spelled as those at the top are, and else closely."""
+        fitting = {name: found for name in names if (found := self._fitting(name))}
+        expected = {name: found[0] for name, found in fitting.items()}
+        changed = columns_with_strays(self._engine, self._rows, expected)
+        doubtful = [name for name, found in fitting.items() if name in changed or _rivals(found)]
+        self._surveys |= survey(self._engine, self._rows, doubtful, self._spellings)
+
+    def _stays_as_written(self, name: str) -> bool:
+        """An empty column is still told apart, since it is dropped if it has no name either."""
+        return self._reading.keeps_as_written(name) and self._fitting(name)[:1] != [NOTHING]
+
     def _allowed(self, name: str) -> dict[Spelling, int]:
         """The spellings that the flags and the model leave open, and how many cells each can read."""
         kind, stated = self._known.get(name), _stated(self._reading)
@@ -116,16 +127,15 @@ class Types:
         return dict(sorted(allowed.items(), key=lambda item: item[0].kind != trained))
 
     def _fitting(self, name: str) -> list[Spelling]:
-        return [
-            spelling for spelling, count in self._allowed(name).items() if count == self._surveys[name].cells
-        ]
+        cells = self._surveys[name].cells
+        return [spelling for spelling, count in self._allowed(name).items() if count == cells]
 
     def _nearest(self, name: str) -> tuple[Spelling, int]:
         return max(self._allowed(name).items(), key=lambda item: item[1])
 
     def _choose(self, name: str, fitting: list[Spelling], shown: set[str | None]) -> Spelling | None:
         kind, example = self._known.get(name), self._surveys[name].example
-        if self._reading.keeps_as_written(name) and fitting[:1] != [NOTHING]:
+        if self._stays_as_written(name):
             return None
         if kind and not fitting:
             raise ColumnError(
@@ -163,6 +173,11 @@ def _rivals(fitting: list[Spelling]) -> list[Spelling]:
     rival = RIVALS.get(fitting[0].convention or "")
     others = [spelling for spelling in fitting if rival and spelling.convention == rival]
     return [fitting[0], others[0]] if others else []
+
+
+def _needs_convention(fitting: list[Spelling]) -> bool:
+    """Whether the other columns have a say in how this one is read."""
+    return bool(fitting and (_rivals(fitting) or fitting[0].convention == ","))
 
 
 def _stated(reading: Reading) -> set[str]:
