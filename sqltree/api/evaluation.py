@@ -95,9 +95,8 @@ def _store_outcomes(model: Model, table: Table, space: Workspace, rows: exp.Quer
 def _tallies(model: Model, table: Table, space: Workspace, outcomes: exp.Table) -> list[metrics.Tally]:
     engine, tallies, unlabelled = table.engine, [], 0
     kind = next(column.kind for column in table.columns if column.name == model.target.name)
-    for node, target, number, mixed, count, weight in space.fetch(
-        queries.confusion(model, outcomes, engine.dialect)
-    ):
+    confusion = space.fetch(queries.confusion(model, outcomes, engine.dialect))
+    for node, target, number, mixed, count, weight in confusion:
         if target is None:
             unlabelled += int(count)
             continue

@@ -56,11 +56,7 @@ def fit(
         recorded = {name: getattr(settings, name) for name in learner_for(algorithm, task).parameters}
         settings = _with_validation(settings) if held_out else settings
         outcome = _target_feature(columns, target, task)
-        fold = (
-            columns.feature(settings.cv, "The fold", categorical=True)
-            if isinstance(settings.cv, str)
-            else None
-        )
+        fold = _fold_feature(columns, settings.cv)
         taken = [role for role in (outcome, weight, fold) if role]
         chosen = columns.features(
             features, exclude, settings.categorical_features, taken, declared_categories(source)
@@ -101,13 +97,14 @@ def rank_splits(
     or for the best threshold. `gini` is that of `split`: the threshold, or the best level against the rest.
     """
     table = open_source(source) if where is None else open_source(source).where(where)
-    columns, settings = Columns(table.columns), Algorithm(criterion="entropy", categorical_split="multiway")
+    columns = Columns(table.columns)
+    settings = Algorithm(criterion="entropy", categorical_split="multiway", missing="stop")
     outcome = _target_feature(columns, target, "classification")
     chosen = columns.features(features, exclude, categorical_features, [outcome], declared_categories(source))
     with table.engine.workspace() as space:
         known = read_target(space, _source(table), outcome, None)
         inputs = read_inputs(space, known, chosen, columns.names(features, "The feature"))
-        scores = score_features(stage(space, replace(settings, missing="stop"), known, inputs, None))
+        scores = score_features(stage(space, settings, known, inputs, None))
     blank = Model("id3", tuple(input_.feature for input_ in inputs), outcome, known.classes, ())
     return _ranking(blank, scores)
 
@@ -115,10 +112,10 @@ def rank_splits(
 def _ranking(blank: Model, scores: Mapping[int, Scores]) -> pd.DataFrame:
     rows: list[dict[str, Any]] = [{"feature": feature.name, "gain": 0.0} for feature in blank.features]
     for index, found in scores.items():
+        test = found.test
         rows[index] |= vars(found) | {
             "gain_ratio": found.gain / found.split_info if found.split_info else 0.0,
-            "split": found.test
-            and f"{describe_feature(blank, found.test)} {describe_answer(blank, found.test, 0)}",
+            "split": test and f"{describe_feature(blank, test)} {describe_answer(blank, test, 0)}",
             "gini_one_vs_rest": found.gini_by_level or None,
         }
     figures = ["entropy", "conditional_entropy", "gain", "split_info", "gain_ratio", "gini"]
@@ -144,6 +141,10 @@ def _target_feature(columns: Columns, name: str, task: Task) -> Feature:
     return target
 
 
+def _fold_feature(columns: Columns, cv: int | str) -> Feature | None:
+    return columns.feature(cv, "The fold", categorical=True) if isinstance(cv, str) else None
+
+
 def _with_validation(settings: Algorithm) -> Algorithm:
     if not settings.validates:
         raise ParameterError('validation= needs prune="reduced_error" or prune="early_stopping".')
@@ -152,16 +153,12 @@ def _with_validation(settings: Algorithm) -> Algorithm:
 
 def _validation_losses(table: Table, trained: Target, weight: Feature | None, model: Model) -> list[Loss]:
     """The validation rows count by their weights if they have that column."""
-    weight = (
-        weight
-        if weight and weight.name.lower() in {column.name.lower() for column in table.columns}
-        else None
-    )
+    if weight and weight.name.lower() not in {column.name.lower() for column in table.columns}:
+        weight = None
     try:
-        table = conformed(model, table, also=[model.target, *([weight] if weight else [])])
+        table = conformed(model, table, also=[model.target, weight] if weight else [model.target])
     except ColumnError as error:
         raise ColumnError(f"Cannot use the validation rows. {error}") from None
     with table.engine.workspace() as space:
-        return validation_losses(
-            space, read_target(space, _source(table), model.target, weight, like=trained), model
-        )
+        held_out = read_target(space, _source(table), model.target, weight, like=trained)
+        return validation_losses(space, held_out, model)

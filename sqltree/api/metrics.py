@@ -71,9 +71,8 @@ def classification(
     ).rename_axis("class")
     averaged = per_class.iloc[[1]] if len(classes) == 2 else per_class.dropna(subset="f1")
     sure_misses = rows - sum(ranking.own for ranking in rankings.values())
-    loss = math.fsum(ranking.log_loss for ranking in rankings.values()) - sure_misses * math.log(
-        LEAST_PROBABILITY
-    )
+    ranked_loss = math.fsum(ranking.log_loss for ranking in rankings.values())
+    loss = ranked_loss - sure_misses * math.log(LEAST_PROBABILITY)
     return {
         "accuracy": accuracy(tallies),
         **{name: float(averaged[name].fillna(0).mean()) for name in ("precision", "recall", "f1")},

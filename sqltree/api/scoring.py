@@ -30,11 +30,9 @@ def predict(model: Model, source: Any) -> np.ndarray:
         return np.array([node.value[0] for node in model.tree.nodes], dtype=float).take(apply(model, source))
     table = conformed(model, source)
     # Positions cross from the engine faster than text does, and no driver changes their type.
-    positions = _fetch(table, [scoring.prediction(model.numbered(), table.engine.dialect, SOURCE)], np.intp)[
-        :, 0
-    ]
+    position = scoring.prediction(model.numbered(), table.engine.dialect, SOURCE)
     classes = np.array(model.classes, dtype=object if model.target.kind == "text" else None)
-    return classes.take(positions)
+    return classes.take(_fetch(table, [position], np.intp)[:, 0])
 
 
 def predict_proba(model: Model, source: Any) -> np.ndarray:
@@ -72,9 +70,7 @@ def conformed(model: Model, source: Any, also: Sequence[Feature] = ()) -> Table:
     if not conversions:
         return table
     replaced = {name.lower() for name in conversions}
-    others = [
-        user_column(column.name, SOURCE) for column in table.columns if column.name.lower() not in replaced
-    ]
+    others = [user_column(c.name, SOURCE) for c in table.columns if c.name.lower() not in replaced]
     return Table(table.engine, syntax.select(table.relation, *others, *_named(conversions)))
 
 
