@@ -15,7 +15,7 @@ from sqltree.api.scoring import conformed
 from sqltree.engines.base import Workspace
 from sqltree.engines.sources.frames import declared_categories
 from sqltree.errors import ColumnError, ParameterError
-from sqltree.export.wording import describe_answer, describe_feature
+from sqltree.export.wording import describe_first_branch
 from sqltree.model import Feature, Model
 from sqltree.model.columns import NUMBER_KINDS
 from sqltree.queries.prepare.source import Source
@@ -112,10 +112,9 @@ def rank_splits(
 def _ranking(blank: Model, scores: Mapping[int, Scores]) -> pd.DataFrame:
     rows: list[dict[str, Any]] = [{"feature": feature.name, "gain": 0.0} for feature in blank.features]
     for index, found in scores.items():
-        test = found.test
         rows[index] |= vars(found) | {
             "gain_ratio": found.gain / found.split_info if found.split_info else 0.0,
-            "split": test and f"{describe_feature(blank, test)} {describe_answer(blank, test, 0)}",
+            "split": found.test and describe_first_branch(blank, found.test),
             "gini_one_vs_rest": found.gini_by_level or None,
         }
     figures = ["entropy", "conditional_entropy", "gain", "split_info", "gain_ratio", "gini"]

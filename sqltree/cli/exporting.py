@@ -30,14 +30,14 @@ def export(*, model_path: str, dialect: str | None, path: str | None, replace: b
             raise click.UsageError("--output does not go with --dbt. Leave it out.")
         written = to_dbt(model, form["dbt"], form["name"], form["ref"], dialect)
         results.send_text("\n".join(map(str, written)))
-    elif form["table"] is not None:
-        query = sql.to_select(
-            model, form["table"], dialect or "duckdb", form["probabilities"], form["reasons"]
-        )
-        results.send_text(query, path, replace)
+        return
+    dialect = dialect or "duckdb"
+    if form["table"] is not None:
+        compiled = sql.to_select(model, form["table"], dialect, form["probabilities"], form["reasons"])
     else:
         value = form["value"] or ("prediction" if form["label"] is None else "probability")
-        results.send_text(sql.to_sql(model, dialect or "duckdb", value, form["label"]), path, replace)
+        compiled = sql.to_sql(model, dialect, value, form["label"])
+    results.send_text(compiled, path, replace)
 
 
 def show(*, model_path: str, view: str | None, path: str | None, replace: bool) -> None:

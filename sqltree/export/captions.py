@@ -8,6 +8,7 @@ from sqltree.export.wording import (
     describe_amount,
     describe_answer,
     describe_feature,
+    describe_first_branch,
     describe_name,
     describe_prediction,
     describe_share,
@@ -54,9 +55,8 @@ def answers(model: Model, room: float = LEVELS_ROOM) -> dict[int, str]:
         if split := node.split:
             marked = _marked_branch(split, [nodes[child].rows for child in node.children])
             for branch, child in enumerate(node.children):
-                found[child] = describe_answer(
-                    model, split.test, branch, or_missing=branch == marked, room=room
-                )
+                or_missing = branch == marked
+                found[child] = describe_answer(model, split.test, branch, or_missing=or_missing, room=room)
     return found
 
 
@@ -111,13 +111,15 @@ def notes(model: Model) -> list[str]:
     """What a reader must know that the nodes do not show."""
     weighted = any(not math.isclose(node.weight, node.rows, abs_tol=1e-6) for node in model.tree.nodes)
     figures = "Probabilities" if model.classes else "Means"
-    return [f"{figures} are weighted; rows and their shares are not."] * weighted + _missing_notes(model)
+    on_weights = [f"{figures} are weighted; rows and their shares are not."] if weighted else []
+    return on_weights + _missing_notes(model)
 
 
 def _missing_notes(model: Model) -> list[str]:
     """A sentence for each way in which this tree treats missing values."""
     splits = [node.split for node in model.tree.nodes if node.split]
-    ways, has_levels = set(map(_missing_way, splits)), any(isinstance(split.test, Groups) for split in splits)
+    ways = set(map(_missing_way, splits))
+    has_levels = any(isinstance(split.test, Groups) for split in splits)
     value = "A missing value or a new level" if has_levels else "A missing value"
     return [f"{value} {note}" for way, note in _MISSING_NOTES.items() if way in ways]
 
@@ -127,10 +129,7 @@ def surrogate_notes(model: Model) -> list[str]:
     found = []
     for i, node in enumerate(model.tree.nodes):
         if (split := node.split) and split.surrogates:
-            tests = [
-                f"{describe_feature(model, test)} {describe_answer(model, test, 0)}"
-                for test in split.surrogates
-            ]
+            tests = [describe_first_branch(model, test) for test in split.surrogates]
             last = f", else node {node.children[split.missing]}" if isinstance(split.missing, int) else ""
             found.append(f"At node {i}: to node {node.children[0]} by {', else by '.join(tests)}{last}.")
     return found

@@ -21,9 +21,8 @@ def node_card(model: Model, index: int, palette: Palette, question: str | None) 
     rows = counted(model.tree.nodes[index].rows, "row", "rows")
     head = _lines(captions.verdict(model, index), Text(0, 0, "", bold=not question), top=4)
     bar_top = _bottom(head) + 2
-    count = _lines(
-        rows if question else f"{rows} · #{index}", Text(0, 0, "", 10, MUTED), bar_top + BAR_HEIGHT + 2
-    )
+    size = rows if question else f"{rows} · #{index}"
+    count = _lines(size, Text(0, 0, "", 10, MUTED), bar_top + BAR_HEIGHT + 2)
     band_top = _bottom(count) + 3
     asked = _lines(question, Text(0, 0, "", color=PAPER, bold=True), band_top + 2) if question else []
     texts = head + count + asked
@@ -56,12 +55,11 @@ def branch_label(answer: str, share: float, tooltip: str) -> Block:
 def heading(model: Model, palette: Palette, width: float) -> Block:
     """The title, over a key to the colours."""
     texts = _lines(captions.subject(model), Text(0, 0, "", 15, bold=True, centered=False), 0, room=width / 18)
-    texts += _lines(
-        captions.size(model), Text(0, 0, "", 11, MUTED, centered=False), _bottom(texts), width / 11
-    )
+    small = Text(0, 0, "", 11, MUTED, centered=False)
+    texts += _lines(captions.size(model), small, _bottom(texts), room=width / 11)
     swatches, x, top = [], 0.0, _bottom(texts) + 5
     for color, name in palette.legend():
-        entry = _lines(name, Text(0, 0, "", 11, MUTED, centered=False), top=0, room=width / 12)
+        entry = _lines(name, small, top=0, room=width / 12)
         entry_width = 15 + max(text.width for text in entry)
         if x and x + entry_width > width:
             x, top = 0.0, max(map(_foot, texts)) + 2

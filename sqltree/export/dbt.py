@@ -161,9 +161,8 @@ def _write(texts: Mapping[Path, str]) -> None:
         with ExitStack() as drafts:
             for path, text in texts.items():
                 path.parent.mkdir(parents=True, exist_ok=True)
-                drafts.enter_context(writing(path, replace=True)).write_text(
-                    text, encoding="utf-8", newline=""
-                )
+                draft = drafts.enter_context(writing(path, replace=True))
+                draft.write_text(text, encoding="utf-8", newline="")
     except OSError as error:
         raise OutputError(
             f"Cannot write to {error.filename!r}: {error.strerror}. Check the folder."

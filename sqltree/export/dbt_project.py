@@ -25,9 +25,8 @@ class Project:
     def folders(self, resource: str) -> list[Path]:
         """Where dbt looks for each "model", "macro" or "test"."""
         paths = self._settings.get(f"{resource}-paths") or [f"{resource}s"]
-        if not isinstance(paths, list) or not all(
-            isinstance(path, str) and "{" not in path for path in paths
-        ):
+        is_plain = isinstance(paths, list) and all(isinstance(p, str) and "{" not in p for p in paths)
+        if not is_plain:
             raise OutputError(
                 f"Cannot follow {resource}-paths in dbt_project.yml. Make it a list of folders."
             )
@@ -38,10 +37,8 @@ class Project:
         places = [os.environ.get("DBT_PROFILES_DIR"), self.folder, Path.home() / ".dbt"]
         files = [Path(place, "profiles.yml") for place in places if place]
         profiles = [_read(file).get(str(self._settings.get("profile"))) for file in files if file.is_file()]
-        targets = [
-            target for profile in profiles for target in _mapping(_mapping(profile).get("outputs")).values()
-        ]
-        types = {str(_mapping(target).get("type")) for target in targets}
+        outputs = [_mapping(_mapping(profile).get("outputs")) for profile in profiles]
+        types = {str(_mapping(target).get("type")) for targets in outputs for target in targets.values()}
         if any("{" in type_ for type_ in types):  # Jinja, which only dbt can work out
             return []
         if types and not types & ADAPTERS.keys():

@@ -127,9 +127,8 @@ def _leaves(model: Model, leaves: pd.DataFrame, most: int) -> str:
     for leaf in leaves.nlargest(most, "rows").sort_index().to_dict("records"):
         training = [describe_rows(leaf["training_rows"]), describe(leaf["training_error"])]
         here = [describe_rows(leaf["rows"]), describe(leaf["error"])]
-        lines.append(
-            [str(leaf["leaf"]), describe_prediction(model, leaf["leaf"]), *training, *here, leaf["reason"]]
-        )
+        prediction = describe_prediction(model, leaf["leaf"])
+        lines.append([str(leaf["leaf"]), prediction, *training, *here, leaf["reason"]])
     rest = len(leaves) - most
     note = f"\n... and {counted(rest, 'smaller leaf', 'smaller leaves')}, in .leaves" if rest > 0 else ""
     return aligned(lines, left={1, 6}) + note

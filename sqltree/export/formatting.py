@@ -50,9 +50,8 @@ def _check_comparisons(node: Expr, dialect: Dialect) -> None:
 
 class _CaseWriter:
     def __init__(self, dialect: Dialect, step: str, line_break: str) -> None:
-        self.generator = sqlglot.Dialect.get_or_raise(dialect.name).generator(
-            unsupported_level=ErrorLevel.RAISE
-        )
+        spelling = sqlglot.Dialect.get_or_raise(dialect.name)
+        self.generator = spelling.generator(unsupported_level=ErrorLevel.RAISE)
         self.step, self.line_break = step, line_break
 
     def copy(self, node: Any, margin: str) -> Any:
@@ -64,9 +63,8 @@ class _CaseWriter:
             case exp.Not(this=exp.In(expressions=[_, *_]) | exp.Is()):
                 return exp.Var(this=self._negation(node.this))
             case exp.Tuple() | exp.Select() if self._is_row(node):
-                return exp.Var(
-                    this=self.generator.generate(self._with_parts_copied(node, margin), copy=False)
-                )
+                row = self._with_parts_copied(node, margin)
+                return exp.Var(this=self.generator.generate(row, copy=False))
             case exp.Identifier() | exp.Var():  # a line break in a name must not be indented
                 return type(node)(**{**node.args, "this": node.name.replace("\n", syntax.LINE_BREAK)})
             case exp.Expr():
@@ -88,9 +86,8 @@ class _CaseWriter:
         inner = margin + self.step
         lines = [f"CASE {self._text(node.this, inner)}" if node.this else "CASE"]
         for when in node.args["ifs"]:
-            lines.append(
-                f"{inner}WHEN {self._text(when.this, inner)} THEN {self._text(when.args['true'], inner)}"
-            )
+            test, answer = self._text(when.this, inner), self._text(when.args["true"], inner)
+            lines.append(f"{inner}WHEN {test} THEN {answer}")
         if default := node.args.get("default"):
             lines.append(f"{inner}ELSE {self._text(default, inner)}")
         return self.line_break.join([*lines, f"{margin}END"])

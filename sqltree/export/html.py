@@ -69,6 +69,25 @@ def _asset(name: str) -> Markup:
 
 
 def _outline(model: Model, palette: Palette) -> Markup:
+    names = ("condition", "rows", "share", "classes" if model.classes else "mean", "prediction", "node")
+    headings = [tag("span", name, class_=name in ("rows", "share", "node") and "number") for name in names]
+    key = (
+        tag("span", tag("i", style=f"background:{color}"), name, class_="key words")
+        for color, name in palette.legend()
+    )
+    surrogates = [tag("p", note, class_="words") for note in captions.surrogate_notes(model)]
+    nodes = _nested_nodes(model, palette)
+    return joined(
+        tag("button", "Expand all", id="expand"),
+        tag("button", "Collapse all", id="collapse"),
+        tag("p", *key),
+        tag("div", tag("div", *headings, class_="node heading"), nodes, class_="scroll"),
+        *(tag("p", note, class_="words") for note in captions.notes(model)),
+        tag("details", tag("summary", "Surrogate tests"), *surrogates) if surrogates else "",
+    )
+
+
+def _nested_nodes(model: Model, palette: Palette) -> Markup:
     """The tree as nested <details>, which fold even where scripts are off."""
     tree, conditions = model.tree, captions.conditions(model, room=captions.TOOLTIP_ROOM)
     by_depth = sorted(tree.depths)
@@ -81,30 +100,7 @@ def _outline(model: Model, palette: Palette) -> Markup:
             lines.append(opening + tag("summary", cells, class_="node"))
         else:
             lines.append(tag("div", cells, class_="node leaf") + "</details>" * (depth - next_depth))
-    headings = [
-        tag("span", name, class_=name in ("rows", "share", "node") and "number")
-        for name in (
-            "condition",
-            "rows",
-            "share",
-            "classes" if model.classes else "mean",
-            "prediction",
-            "node",
-        )
-    ]
-    key = (
-        tag("span", tag("i", style=f"background:{color}"), name, class_="key words")
-        for color, name in palette.legend()
-    )
-    surrogates = [tag("p", note, class_="words") for note in captions.surrogate_notes(model)]
-    return joined(
-        tag("button", "Expand all", id="expand"),
-        tag("button", "Collapse all", id="collapse"),
-        tag("p", *key),
-        tag("div", tag("div", *headings, class_="node heading"), Markup("\n".join(lines)), class_="scroll"),
-        *(tag("p", note, class_="words") for note in captions.notes(model)),
-        tag("details", tag("summary", "Surrogate tests"), *surrogates) if surrogates else "",
-    )
+    return Markup("\n".join(lines))
 
 
 def _cells(model: Model, index: int, condition: str, palette: Palette) -> Markup:
@@ -130,11 +126,7 @@ def _importances(model: Model) -> Markup:
     if not used:
         return tag("p", "No column lowers the impurity in this tree.")
     rows = [
-        [
-            describe_name(feature.name),
-            _bar([(HUES[0], share)], f"{share:.4f}"),
-            describe_share(share),
-        ]
+        [describe_name(feature.name), _bar([(HUES[0], share)], f"{share:.4f}"), describe_share(share)]
         for share, feature in used
     ]
     note = "Each column's share of the impurity that the splits remove."
@@ -157,22 +149,17 @@ def _rules(model: Model) -> Markup:
         for i in sorted(tree.leaves, key=lambda i: -tree.nodes[i].rows)
     ]
     headings = ["leaf", "rule", "prediction", "probability" if model.classes else "std dev", "rows", "share"]
-    return joined(
-        tag("p", "A rule for each leaf, the largest first."), _table(headings, rows, numbers={0, 3, 4, 5})
-    )
+    table = _table(headings, rows, numbers={0, 3, 4, 5})
+    return joined(tag("p", "A rule for each leaf, the largest first."), table)
 
 
 def _table(headings: list[str], rows: list[list[str]], numbers: set[int]) -> Markup:
     def row(cell: str, texts: list[str]) -> Markup:
-        return tag(
-            "tr",
-            *(tag(cell, text, class_="number" if i in numbers else "words") for i, text in enumerate(texts)),
-        )
+        cells = (tag(cell, x, class_="number" if i in numbers else "words") for i, x in enumerate(texts))
+        return tag("tr", *cells)
 
-    table = tag(
-        "table", tag("thead", row("th", headings)), tag("tbody", *(row("td", texts) for texts in rows))
-    )
-    return tag("div", table, class_="scroll")
+    head, body = tag("thead", row("th", headings)), tag("tbody", *(row("td", texts) for texts in rows))
+    return tag("div", tag("table", head, body), class_="scroll")
 
 
 def _pruning(model: Model) -> Markup:

@@ -45,9 +45,8 @@ def level_lengths(tree: Tree, lengths: Sequence[float]) -> list[float]:
 def _pack(packed: Outline, outline: Outline, gap: float) -> float:
     """Add a subtree as near as it can stand to those already packed, and give its root's position."""
     overlaps = [high - low for (_, high), (low, _) in zip(packed, outline, strict=False)]
-    position = max(
-        (o + gap * (COUSIN_SPACING if level else 1) for level, o in enumerate(overlaps)), default=0.0
-    )
+    clearances = (overlap + gap * (COUSIN_SPACING if level else 1) for level, overlap in enumerate(overlaps))
+    position = max(clearances, default=0.0)
     for level, (low, high) in enumerate(outline):
         if level < len(packed):
             packed[level] = (packed[level][0], high + position)

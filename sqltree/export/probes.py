@@ -46,21 +46,17 @@ def make_probes(model: Model) -> list[Probe]:
     The list starts with one probe for each leaf.
     """
     features = scoring.used_features(model)
-    positions = [model.features.index(feature) for feature in features]
-    rows = list(
-        dict.fromkeys(
-            tuple(row.get(i, _ANY_VALUE[model.features[i].kind]) for i in positions) for row in _rows(model)
-        )
-    )
+    defaults = {model.features.index(feature): _ANY_VALUE[feature.kind] for feature in features}
+    filled = (tuple(row.get(i, default) for i, default in defaults.items()) for row in _rows(model))
+    rows = list(dict.fromkeys(filled))
     with closing(DuckDB.in_memory(threads=1)) as engine:
         dialect = engine.dialect
         [number] = unused_names(["probe"], [feature.name for feature in features], dialect)
         cells = [[integer(i), *_cells(row, features, dialect)] for i, row in enumerate(rows)]
         table = constant_rows(cells, [number, *_headings(features)], "probes", dialect)
         answers = [exp.Column(this=number), scoring.prediction(model, dialect)]
-        found: dict[int, Any] = dict(
-            engine.fetch(laid_out(exp.Select(expressions=answers, from_=exp.From(this=table)), dialect))
-        )
+        query = exp.Select(expressions=answers, from_=exp.From(this=table))
+        found: dict[int, Any] = dict(engine.fetch(laid_out(query, dialect)))
         kind = scoring.prediction_kind(model)
         return [Probe(row, engine.value(found[i], kind)) for i, row in enumerate(rows)]
 

@@ -68,8 +68,6 @@ def _describe_range(values: Region, name: str, feature: Feature) -> str:
         return f"{name} {'>=' if low.inclusive else '>'} {describe_value(low.value, feature.kind)}"
     assert high
     words = f"{name} {'<=' if high.inclusive else '<'} {describe_value(high.value, feature.kind)}"
-    return (
-        f"{describe_value(low.value, feature.kind)} {'<=' if low.inclusive else '<'} {words}"
-        if low
-        else words
-    )
+    if not low:
+        return words
+    return f"{describe_value(low.value, feature.kind)} {'<=' if low.inclusive else '<'} {words}"

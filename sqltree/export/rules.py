@@ -6,6 +6,7 @@ import pandas as pd
 from sqlglot import exp
 
 from sqltree.dialects import Dialect, dialect_named
+from sqltree.export.captions import share_of_rows
 from sqltree.export.formatting import one_line
 from sqltree.export.reasons import describe_rules
 from sqltree.model import Model
@@ -21,7 +22,7 @@ def to_rules(model: Model, dialect: str = "duckdb") -> pd.DataFrame:
         "leaf": list(tree.leaves),
         "rule": list(_predicates(model, dialect_named(dialect))),
         "rows": [_whole(tree.nodes[leaf].rows) for leaf in tree.leaves],
-        "share": [tree.nodes[leaf].rows / tree.nodes[0].rows for leaf in tree.leaves],
+        "share": [share_of_rows(model, leaf) for leaf in tree.leaves],
         "prediction": [model.prediction(leaf) for leaf in tree.leaves],
     }
     if model.classes:
@@ -42,13 +43,12 @@ def _predicates(model: Model, dialect: Dialect) -> list[str]:
     def taken(index: int, branch: int) -> Region | None:
         node, missing = tree.nodes[index], missing_branch(tree, index) == branch
         assert node.split
-        own = (
-            (written(predicates.takes(node.split, [branch], missing=missing)),)
-            if node.split.surrogates
-            else ()
-        )
-        unmerged[node.children[branch]] = unmerged[index] + own
-        return None if own else region(node.split.test, [branch], missing=missing)
+        child = node.children[branch]
+        unmerged[child] = unmerged[index]
+        if not node.split.surrogates:
+            return region(node.split.test, [branch], missing=missing)
+        unmerged[child] += (written(predicates.takes(node.split, [branch], missing=missing)),)
+        return None
 
     regions = merged_regions(tree, taken)
     within = cache(lambda values: written(predicates.within(values)))

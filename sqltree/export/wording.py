@@ -74,13 +74,15 @@ def describe_answer(
             levels = test.groups[branch]
             if not levels:
                 return "is missing" if or_missing else f"in {describe_levels(levels, kind)}"
-            single = len(levels) == 1
-            words = (
-                f"= {describe_value(levels[0], kind)}"
-                if single
-                else f"in {describe_levels(levels, kind, room)}"
-            )
+            if len(levels) == 1:
+                words = f"= {describe_value(levels[0], kind)}"
+            else:
+                words = f"in {describe_levels(levels, kind, room)}"
     return f"{words} or missing" if or_missing else words
+
+
+def describe_first_branch(model: Model, test: Test) -> str:
+    return f"{describe_feature(model, test)} {describe_answer(model, test, 0)}"
 
 
 def describe_prediction(model: Model, node_index: int) -> str:
