@@ -29,6 +29,10 @@ def is_array(X: Any) -> bool:
     return not is_table(X) and (hasattr(type(X), "__array__") or _is_sparse(X))
 
 
+def is_in_memory(X: Any) -> bool:
+    return is_array(X) or is_table(X)
+
+
 def has_names(X: Any) -> bool:
     """Whether X is a frame that names its columns. pandas may just number them."""
     if isinstance(X, pd.DataFrame):

@@ -24,7 +24,7 @@ class TrainedColumns:
 
     def source(self, X: Any, estimator: str) -> Any:
         """X as a source whose columns have the trained names."""
-        if not (frames.is_array(X) or frames.is_table(X)) or (frames.has_names(X) and not self.generated):
+        if not frames.is_in_memory(X) or (frames.has_names(X) and not self.generated):
             return X
         frame = frames.as_frame(X)
         found = frames.column_names(frame)
@@ -59,19 +59,18 @@ class TrainingData:
 
     def with_labels(self, y: Any, task: Task, estimator: str) -> "TrainingData":
         frame = _in_memory(self.source, "y", 'Name its target instead: fit(source, target="column").')
-        columns = TrainedColumns(
-            tuple(frames.column_names(frame)), generated=not frames.has_names(self.source)
-        )
+        names = tuple(frames.column_names(frame))
+        columns = TrainedColumns(names, generated=not frames.has_names(self.source))
         labels = frames.as_column(y, "y", len(frame))
         if task == "classification":
             _refuse_continuous(labels)
         else:
             labels = _counting_booleans(labels)
         wanted = labels.name if isinstance(labels.name, str) and labels.name else "target"
-        target = frames.unused_name(wanted, columns.names)
+        target = frames.unused_name(wanted, names)
         features = self.features
         if features is None and columns.generated:  # so that no column of an array is taken for an identifier
-            features = [name for name in columns.names if name not in (self.exclude or ())]
+            features = [name for name in names if name not in (self.exclude or ())]
         validation = self.validation
         if _is_pair(validation):
             validation = columns.labelled(validation[0], validation[1], target, estimator)
@@ -136,7 +135,7 @@ def check_form(y: Any, target: str | None, validation: Any, estimator: str) -> N
 
 
 def _in_memory(X: Any, what: str, remedy: str) -> frames.Frame:
-    if not (frames.is_array(X) or frames.is_table(X)):
+    if not frames.is_in_memory(X):
         raise ParameterError(
             f"{what} can be matched only with the rows of an array or a data frame. {remedy}"
         )

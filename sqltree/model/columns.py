@@ -12,6 +12,7 @@ Value = int | float | Decimal | date | datetime | str | bool
 
 NUMBER_KINDS: tuple[Kind, ...] = ("integer", "float", "decimal")
 TIME_KINDS: tuple[Kind, ...] = ("date", "timestamp", "timestamptz")
+CATEGORY_KINDS: tuple[Kind, ...] = ("text", "boolean")
 
 # In DuckDB's words, the type that holds a kind's values when nothing more is known of them.
 TYPE_OF_KIND: dict[Kind, str] = {
@@ -24,7 +25,6 @@ TYPE_OF_KIND: dict[Kind, str] = {
     "text": "TEXT",
     "boolean": "BOOLEAN",
 }
-CATEGORY_KINDS: tuple[Kind, ...] = ("text", "boolean")
 
 
 @dataclass(frozen=True)

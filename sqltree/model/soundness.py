@@ -24,7 +24,7 @@ _TYPES: Mapping[Kind, tuple[type, ...]] = {
 def check_model(model: Model) -> None:
     """Raise a ValueError that names the first fault."""
     _require(_distinct(feature.name for feature in model.features), "two features have one name")
-    _require(_fit(model.classes, model.target), f"a class is not of the target's kind, {model.target.kind}")
+    _require(_suit(model.classes, model.target), f"a class is not of the target's kind, {model.target.kind}")
     _require(_distinct(model.classes), "a class is listed twice")
     _require(bool(model.classes) or model.target.kind not in CATEGORY_KINDS, "it lists no classes")
     for tree in model.trees:
@@ -42,9 +42,8 @@ def _check_links(tree: Tree) -> None:
     """A walk from the root must meet nodes 0, 1, 2... and no other, which also rules out a cycle."""
     stack = [0]
     for index, node in enumerate(tree.nodes):
-        _require(
-            bool(stack) and stack.pop() == index, f"the children do not lead to node {index} in preorder"
-        )
+        is_next = bool(stack) and stack.pop() == index
+        _require(is_next, f"the children do not lead to node {index} in preorder")
         stack.extend(reversed(node.children))
     _require(not stack, "a child is not among the nodes, or has two parents")
 
@@ -75,16 +74,16 @@ def _check_test(test: Test, branches: int, feature: Feature) -> None:
     _require(ways == branches, f"a test with {ways} branches has {branches} children")
     if isinstance(test, Threshold):
         _require(
-            feature.kind not in CATEGORY_KINDS and _fit([test.value], feature),
+            feature.kind not in CATEGORY_KINDS and _suit([test.value], feature),
             f"the threshold does not suit the {feature.kind} column {feature.name!r}",
         )
     elif isinstance(test, Groups):
         levels = [level for group in test.groups for level in group]
-        _require(_fit(levels, feature), f"a level does not suit the {feature.kind} column {feature.name!r}")
+        _require(_suit(levels, feature), f"a level does not suit the {feature.kind} column {feature.name!r}")
         _require(_distinct(levels), f"a level of {feature.name!r} is listed twice")
 
 
-def _fit(values: Iterable[Value], feature: Feature) -> bool:
+def _suit(values: Iterable[Value], feature: Feature) -> bool:
     zoned = feature.kind == "timestamptz"
     return all(
         type(value) in _TYPES[feature.kind] and bool(getattr(value, "tzinfo", None)) == zoned

@@ -75,11 +75,8 @@ class Tree:
         """The tree that can be reached from `root`, numbered afresh."""
         order = list(preorder(nodes, root))
         position = {old: new for new, old in enumerate(order)}
-        return cls(
-            tuple(
-                replace(nodes[i], children=tuple(map(position.__getitem__, nodes[i].children))) for i in order
-            )
-        )
+        moved = (replace(nodes[i], children=tuple(position[c] for c in nodes[i].children)) for i in order)
+        return cls(tuple(moved))
 
     @cached_property
     def leaves(self) -> tuple[int, ...]:
@@ -117,9 +114,8 @@ class Tree:
 
     def cut(self, new_leaves: set[int]) -> "Tree":
         """This tree with the given nodes turned into leaves."""
-        return Tree.from_nodes(
-            [as_leaf(node) if i in new_leaves else node for i, node in enumerate(self.nodes)]
-        )
+        nodes = [as_leaf(node) if i in new_leaves else node for i, node in enumerate(self.nodes)]
+        return Tree.from_nodes(nodes)
 
 
 @dataclass(frozen=True)
@@ -153,9 +149,8 @@ class Model:
 
     def numbered(self) -> "Model":
         """The same tree, with each class's position for its name."""
-        return replace(
-            self, classes=tuple(range(len(self.classes))), target=replace(self.target, kind="integer")
-        )
+        positions = tuple(range(len(self.classes)))
+        return replace(self, classes=positions, target=replace(self.target, kind="integer"))
 
     @property
     def tree(self) -> Tree:

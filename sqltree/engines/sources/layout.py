@@ -55,7 +55,7 @@ class TextLayout:
         if lenient:
             self._refuse_ragged(engine, scan, files)
         taken = {name.lower() for name in self.names}
-        partitions = engine.columns(scan)[len(self.header) + 2 * lenient :] if "=" in files[0] else []
+        partitions = engine.columns(scan)[self._width(lenient) :] if "=" in files[0] else []
         return syntax.select(
             scan,
             *map(syntax.named, columns, self.names),
@@ -66,11 +66,16 @@ class TextLayout:
         cell = syntax.fill("LTRIM(:x)", x=_cell(position)) if self.padded else _cell(position)
         return syntax.fill("NULLIF(:x, '')", x=cell) if lenient or self.padded else cell
 
+    def _width(self, lenient: bool) -> int:
+        """A lenient read has two spare columns, which show a row that is too long."""
+        return len(self.header) + (2 if lenient else 0)
+
     def _scan(self, files: list[str], lenient: bool) -> exp.Table:
         options = {"skip": self.lines_above, "header": True, "encoding": self.encoding}
-        if lenient:  # two spare columns show a row that is too long
-            return _lenient_reader(files, len(self.header) + 2, self.delimiter, **options)
-        return _reader(files, len(self.header), self.delimiter, allow_quoted_nulls=self.all_quoted, **options)
+        width = self._width(lenient)
+        if lenient:
+            return _lenient_reader(files, width, self.delimiter, **options)
+        return _reader(files, width, self.delimiter, allow_quoted_nulls=self.all_quoted, **options)
 
     def _refuse_ragged(self, engine: DuckDB, scan: exp.Table, files: list[str]) -> None:
         width = len(self.header)
@@ -87,9 +92,9 @@ class TextLayout:
         )
         for row in engine.fetch(syntax.select(scan, *cells).where(ragged).limit(1)):
             line = self.delimiter.join(cell for cell in row if cell is not None)
+            place = repr(files[0]) + (" or a file after it" if len(files) > 1 else "")
             raise DataError(
-                f"The line {line[:80]!r} does not have the header's {width} cells, in {files[0]!r}"
-                f"{' or a file after it' * (len(files) > 1)}. "
+                f"The line {line[:80]!r} does not have the header's {width} cells, in {place}. "
                 "Mend or remove it, or give delimiter (--delimiter) and skip_rows (--skip-rows)."
             )
 
@@ -101,7 +106,7 @@ def layout_of(engine: DuckDB, file: str, reading: Reading) -> TextLayout:
     found = engine.fetch(syntax.select(whole_lines, _cell(0)).limit(TOP_LINES))
     lines = {number: line for number, (line,) in enumerate(found, start=skip) if line}
     if not lines:
-        raise DataError(f"{file!r} is empty{' below skip_rows' * bool(skip)}. Give a file with a header.")
+        raise DataError(f"{file!r} is empty{' below skip_rows' if skip else ''}. Give a file with a header.")
 
     def split_by(delimiter: str) -> list[Cells]:
         width = 2 + min(max(line.count(delimiter) for line in lines.values()), MAX_TEXT_FILE_COLUMNS)
@@ -146,9 +151,8 @@ def _header_place(rows: Sequence[Cells], file: str) -> int:
     for place, row in enumerate(rows):
         filled = sum(bool(cell.strip()) for cell in row)
         lacks_only_index = filled == len(used) - 1 and not row[0]
-        is_short = len(row) < width and any(
-            len(below) == width and _are_names(below) for below in rows[place:]
-        )
+        has_header_below = any(len(below) == width and _are_names(below) for below in rows[place:])
+        is_short = len(row) < width and has_header_below
         if filled and (2 * filled > len(used) or lacks_only_index) and not is_short:
             if place and all(_NUMBER.fullmatch(cell) for cell in row if cell):
                 break

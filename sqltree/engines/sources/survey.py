@@ -50,12 +50,10 @@ def survey(
         ),
         *map(_readable, spellings),
     )
-    for place, cells, distinct, measures, example, has_twins, *counts in engine.fetch(
-        totals.group_by("place", copy=False)
-    ):
-        surveys[names[place]] = Survey(
-            cells, distinct, measures, example, has_twins, dict(zip(spellings, counts, strict=True))
-        )
+    by_column = totals.group_by("place", copy=False)
+    for place, cells, distinct, measures, example, has_twins, *counts in engine.fetch(by_column):
+        readable = dict(zip(spellings, counts, strict=True))
+        surveys[names[place]] = Survey(cells, distinct, measures, example, has_twins, readable)
     return surveys
 
 
@@ -79,6 +77,5 @@ def _is_stray(name: str, spelling: Spelling) -> exp.Expr:
 
 @cache
 def _readable(spelling: Spelling) -> exp.Expr:
-    return syntax.fill(
-        "SUM(CASE WHEN :value IS NULL THEN 0 ELSE n END)", value=spelling.read(exp.column("cell"))
-    )
+    value = spelling.read(exp.column("cell"))
+    return syntax.fill("SUM(CASE WHEN :value IS NULL THEN 0 ELSE n END)", value=value)
