@@ -3,6 +3,7 @@
 import logging
 import os
 import re
+import sqlite3
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 from functools import cache
@@ -166,6 +167,17 @@ def test_bins_from_a_sample_are_alike(site):
         for source in (site.load("items", rows), rows)
     ]
     assert_same_tree(*trees)
+
+
+def test_sqlites_work_grows_with_depth_and_not_with_the_product_of_the_levels(as_if_large):
+    connection, x = sqlite3.connect(":memory:"), np.random.default_rng(0).integers(0, 30, (2, 4000))
+    pd.DataFrame({"a": x[0], "b": x[1], "y": x[0] + 1.1 * x[1]}).to_sql("t", connection, index=False)
+    thousands_of_steps = []
+    connection.set_progress_handler(lambda: thousands_of_steps.append(1), 1000)
+    tree = DecisionTreeRegressor(max_depth=7, max_bins=255)
+    assert tree.fit(sqltree.connect(connection).table("t"), target="y").get_n_leaves() > 100
+    steps_a_row_and_level = 1000 * len(thousands_of_steps) / 4000 / 7
+    assert steps_a_row_and_level < 2000
 
 
 @on("spark")

@@ -77,6 +77,12 @@ class SQLite(Engine):
             name for (name,) in self.run("SELECT name FROM sqlite_master WHERE type IN ('table', 'view')")
         ]
 
+    def render(self, statement: exp.Expr) -> str:
+        steered = statement.copy()
+        for join in list(steered.find_all(exp.Join)):
+            _look_up_right_side(join)
+        return super().render(steered)
+
     def batches(self, query: exp.Query) -> Iterator[list[Row]]:
         statement = self.render(query)
         with self._sending(statement), self._cursor() as cursor:
@@ -179,6 +185,19 @@ class SQLite(Engine):
         space = ReadOnlyWorkspace(self) if self._is_query_only() else Workspace(self)
         with finishing(space.clear):
             yield space
+
+
+def _look_up_right_side(join: exp.Join) -> None:
+    """Left to itself, SQLite may pair all the rows of several small tables, or scan one for each row.
+
+    It never reorders a CROSS JOIN, and indexes an untyped column only for a value with no type either.
+    """
+    if not join.side:
+        join.set("kind", "CROSS")
+    for equality in list(join.args["on"].find_all(exp.EQ)) if join.args.get("on") else []:
+        for side, value in list(equality.args.items()):
+            if not isinstance(value, exp.Column) or value.table != join.alias_or_name:
+                equality.set(side, exp.Coalesce(this=value, expressions=[exp.Null()]))
 
 
 def _column(name: str, declared: str, held: set[str]) -> Column:
