@@ -46,6 +46,15 @@ def test_no_column_gets_more_than_max_bins_or_far_fewer(max_bins):
         assert max_bins / 4 <= tree.get_n_leaves() <= max_bins, name
 
 
+def test_counts_stored_as_floats_get_the_bins_of_integers():
+    rng = np.random.default_rng(0)
+    minutes = (rng.exponential(40, 50_000) * (rng.random(50_000) < 0.4) + rng.integers(-8, 0, 50_000)).round()
+    for kind in (int, float):
+        table = pd.DataFrame({"x": minutes.astype(kind), "y": minutes > 15})
+        tree = sqltree.DecisionTreeClassifier(max_bins=255).fit(table, target="y")
+        assert (tree.get_n_leaves(), tree.model_.tree.nodes[0].split.test.value) == (2, 15)
+
+
 def test_auto_is_exact_up_to_the_stated_size():
     x = np.random.default_rng(0).normal(size=dataset.SMALL_TABLE_ROWS + 1)
     table, tree = pd.DataFrame({"x": x, "y": x > 0.123456}), sqltree.DecisionTreeClassifier(max_depth=1)

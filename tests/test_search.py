@@ -143,6 +143,15 @@ def test_the_shortcuts_for_large_tables_change_nothing(request, criterion, class
     assert file_text(tree.fit(table, target="y", sample_weight=weight)) == plain
 
 
+@pytest.mark.filterwarnings("ignore::sqltree.SqltreeWarning")
+@pytest.mark.parametrize("step", [1, 2**-20, 2**30])
+def test_exact_search_from_bins_keeps_float32_neighbours_apart(as_if_large, step):
+    x = np.float32(step) * (1 + np.arange(2000, dtype=np.float32) * np.finfo(np.float32).eps)
+    table = pd.DataFrame({"x": x, "wide": np.arange(2000) % 7 + 2**40, "y": x > x[1234]})
+    tree = cart(max_bins=None).fit(table, target="y")
+    assert (tree.get_n_leaves(), tree.score(table)) == (2, 1)
+
+
 @pytest.mark.parametrize(
     "tree", [cart(min_samples_leaf=30), cart(missing="surrogate"), sqltree.C45Classifier()]
 )

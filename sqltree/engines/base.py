@@ -99,12 +99,7 @@ class Engine(ABC):
 
     def value(self, fetched: Any, kind: Kind) -> Value:
         """What the driver gave for a column of this kind, as the model's type for the kind."""
-        try:
-            return fetched if fetched is None else _CONVERSIONS[kind](fetched)  # type: ignore[return-value]
-        except ValueError:  # a driver gives as text what Python's dates cannot hold
-            raise DataError(
-                f"The {kind} {fetched} is outside the years 1 to 9999. Mend it, or make it NULL."
-            ) from None
+        return fetched if fetched is None else _CONVERSIONS[kind](fetched)  # type: ignore[return-value]
 
     def constants(self, columns: Constants) -> exp.Query:
         """A query that gives these equally long, non-empty columns of BIGINTs and finite DOUBLEs."""
@@ -223,7 +218,12 @@ def number_type(values: Sequence[float]) -> str:
 
 
 def _moment(fetched: date | str) -> datetime:
-    return fetched if isinstance(fetched, datetime) else datetime.fromisoformat(str(fetched))
+    try:
+        return fetched if isinstance(fetched, datetime) else datetime.fromisoformat(str(fetched))
+    except ValueError:  # a driver gives as text what Python's dates cannot hold
+        raise DataError(
+            f"The date {fetched} is outside the years 1 to 9999. Mend it, or make it NULL."
+        ) from None
 
 
 def _instant(fetched: date | str) -> datetime:

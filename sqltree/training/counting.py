@@ -17,9 +17,6 @@ from sqltree.training.scratch import Scratch
 # With fewer rows than this in a level, one statement is quicker than several lean ones.
 MIN_LARGE_LEVEL = 50_000
 
-# From this many values, sums are stored: without a table's statistics, the engine joins them backwards.
-MIN_STORED_VALUES = 50_000
-
 # In a smaller node, counting the rows costs less than subtracting the bins.
 MIN_SUBTRACTED_ENTRIES = 2000
 
@@ -44,7 +41,8 @@ class LevelCounter:
         result = sums.added_up(self._counted(descent, needed), self._measures)
         if descent.implied and self._kept:
             result = self._completed(result, self._kept, own, derived)
-        has_many = descent.entries * len(self._data.inputs) >= MIN_STORED_VALUES
+        # Many sums are stored even for few rows: with no statistics, an engine may join them backwards.
+        has_many = descent.entries * len(self._data.inputs) >= MIN_LARGE_LEVEL
         if not (derived or self._data.refined or (has_many and self._data.space.keeps_tables)):
             self.close()
             return result

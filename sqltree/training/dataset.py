@@ -61,6 +61,9 @@ class Dataset:
         """Whether splits on this feature compare its bins, rather than its keys."""
         return bool(self.max_bins) and index in self.binnings
 
+    def is_float32(self, index: int) -> bool:
+        return self.inputs[index].engine_type == self.space.engine.dialect.float32_type
+
     def bin(self, index: int) -> Expr:
         """From the columns of `keyed`. Without a binning, each key is a bin."""
         key, input_ = key_column(index), self.inputs[index]
@@ -124,7 +127,7 @@ def _is_worth_refining(algorithm: Algorithm, rows: int, ordered: Iterable[Input]
 
 def _staged_rows(data: Dataset, folds: Input | None, merges: bool) -> exp.Query:
     layout, target = data.layout, data.target
-    values: list[tuple[Field, Expr, bool]] = [(layout.keys[i], key_column(i), True) for i in data.refined]
+    values = [(layout.keys[index], _stored_key(data, index), True) for index in data.refined]
     for index, (input_, field) in enumerate(zip(data.inputs, layout.bins, strict=True)):
         is_whole = index in data.binnings or input_.feature.categorical
         value = sql("CAST(:x AS INT)", x=data.bin(index)) if is_whole and not field.bits else data.bin(index)
@@ -145,6 +148,12 @@ def _staged_rows(data: Dataset, folds: Input | None, merges: bool) -> exp.Query:
         keyed=keyed(target.source, dict(enumerate([*data.inputs, *filter(None, [folds])])), own),
     )
     return staging.merged(rows, layout, [column("fold")] if fold else []) if merges else rows
+
+
+def _stored_key(data: Dataset, index: int) -> Expr:
+    """Every level rewrites the keys, so where width counts, they are no wider than their column."""
+    is_narrow = data.layout.is_packed and data.is_float32(index) and not data.inputs[index].ranked
+    return sql("CAST(:key AS FLOAT)", key=key_column(index)) if is_narrow else key_column(index)
 
 
 def _dealt_fold(data: Dataset) -> Expr | None:

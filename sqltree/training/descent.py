@@ -33,6 +33,12 @@ class Foresight:
     implied: Mapping[int, int] = field(default_factory=dict)  # the branch whose rows need not be counted
     firsts: Mapping[int, Totals] = field(default_factory=dict)  # of each first branch, or else of none
 
+    def totals(self, moves: Sequence[Move], parents: Mapping[int, Totals]) -> dict[int, Totals]:
+        found: dict[int, Totals] = {}
+        for slot, _, (first, second) in moves:
+            found |= {first: self.firsts[slot], second: parents[slot] - self.firsts[slot]}
+        return found
+
 
 _BLIND = Foresight()
 
@@ -86,30 +92,16 @@ class Descent:
         self._beside.clear()
         self.summands = None
         if foresight.firsts:
-            self._totals = {}
-            for slot, _, (first, second) in moves:
-                self._totals |= {
-                    first: foresight.firsts[slot],
-                    second: parents[slot] - foresight.firsts[slot],
-                }
-            if is_last:
-                return moves
-
-        spreading = [move for move in moves if leaves_waiting(self.data, move.split)]
-        self._route(moves, may_store=not (is_last or spreading))
-        if foresight.firsts:
-            self.summands = self._beside.add(self._summands(counted), "part") if self.implied else None
+            self._totals = foresight.totals(moves, parents)
+            if not is_last:
+                self._route(moves, may_store=True)
+                self.summands = self._beside.add(self._summands(counted), "part") if self.implied else None
         elif self.implied:
+            self._route(moves, may_store=not is_last)
             self._add_up_others(counted, is_last)
             self._subtract(parents)
         else:
-            self._totals = totals.add_up(self.data, self.rows, scales)
-
-        if waiting := [move for move in spreading if self[move.waiting].entries]:
-            self._store(spread(self.rows, self.data.layout, self._shares(waiting)))
-            self._totals = totals.add_up(self.data, self.rows, scales)
-        elif spreading and not is_last:
-            self._store(self.rows)
+            self._move_all(moves, scales, is_last)
         return moves
 
     def take_over(self, staged: exp.Table) -> None:
@@ -125,6 +117,17 @@ class Descent:
         self._unstored_levels += 1
         is_lazy = self.implied and self._unstored_levels <= MAX_UNSTORED_LEVELS and not self.data.refined
         if may_store and not is_lazy:
+            self._store(self.rows)
+
+    def _move_all(self, moves: Sequence[Move], scales: Mapping[int, Scale], is_last: bool) -> None:
+        """Rows that wait for a missing value are spread once the others have shown each branch's share."""
+        spreading = [move for move in moves if leaves_waiting(self.data, move.split)]
+        self._route(moves, may_store=not (is_last or spreading))
+        self._totals = totals.add_up(self.data, self.rows, scales)
+        if waiting := [move for move in spreading if self[move.waiting].entries]:
+            self._store(spread(self.rows, self.data.layout, self._shares(waiting)))
+            self._totals = totals.add_up(self.data, self.rows, scales)
+        elif spreading and not is_last:
             self._store(self.rows)
 
     def _store(self, rows: Relation) -> None:

@@ -95,7 +95,9 @@ def read_target(
     label = value if feature.categorical else sql("CASE WHEN :y IS NOT NULL THEN 1 END", y=value)
     row_weight = source.number(weight) if weight else double(1)
     amount = integer(0) if feature.categorical else value
-    found = space.fetch(profile.target_groups(source, label, amount, row_weight, MAX_CLASSES + 2))
+    found = space.fetch(
+        profile.target_groups(source, label, amount, row_weight if weight else None, MAX_CLASSES + 2)
+    )
     groups = [_Group(*row) for row in found if row[0] is not None]
     unlabelled = sum(row[1] for row in found if row[0] is None)
     _check_target(feature, groups, unlabelled)

@@ -67,13 +67,15 @@ def _round_edge(data: Dataset, cut: Cut) -> int | float | None:
     edge = shortest(upper_edge(pieces, int(low)), upper_edge(pieces, int(high) - 1))
     if kind == "integer":
         return math.floor(edge) if abs(edge) < 2**50 else None
+    if not (pieces[0].is_dense and is_typed(edge)):
+        return None
     # The numbers that the column can hold on either side of the edge may be rounded into the wrong bin.
     value = float(edge)
-    holds = np.float32 if input_.engine_type == data.space.engine.dialect.float32_type else np.float64
+    holds = np.float32 if data.is_float32(cut.feature) else np.float64
     below = holds(value) if float(holds(value)) <= value else np.nextafter(holds(value), holds(-np.inf))
     above = np.nextafter(below, holds(np.inf))
     parts_alike = bin_of(pieces, float(below)) < high and bin_of(pieces, float(above)) > low
-    return value if pieces[0].is_dense and is_typed(edge) and parts_alike else None
+    return value if parts_alike else None
 
 
 def _threshold(data: Dataset, feature: int, below: Any, above: Any) -> tuple[Value, bool]:

@@ -12,8 +12,18 @@ from sqltree.queries.prepare.source import Relation, Source
 MAX_SUMMED_WEIGHT = 10**9
 
 
-def target_groups(source: Source, label: Expr, amount: Expr, weight: Expr, limit: int) -> exp.Query:
+def target_groups(source: Source, label: Expr, amount: Expr, weight: Expr | None, limit: int) -> exp.Query:
     """For each label: its rows, the range of `amount` in those that count, and facts about their weights."""
+    columns = [named(label, "label"), named(amount, "amount")]
+    if not weight:
+        return query(
+            """
+            SELECT label, COUNT(*), COUNT(*), MIN(amount), MAX(amount), COUNT(*), 1, 1, 1, COUNT(*), 0
+            FROM :rows AS t GROUP BY label LIMIT :limit
+            """,
+            rows=source.select(columns),
+            limit=limit,
+        )
     return query(
         """
         SELECT label, COUNT(*), COUNT(CASE WHEN w > 0 THEN 1 END),
@@ -23,7 +33,7 @@ def target_groups(source: Source, label: Expr, amount: Expr, weight: Expr, limit
                COUNT(CASE WHEN w <> FLOOR(w) THEN 1 END)
         FROM :rows AS t GROUP BY label LIMIT :limit
         """,
-        rows=source.select([named(label, "label"), named(amount, "amount"), named(weight, "w")]),
+        rows=source.select([*columns, named(weight, "w")]),
         most=MAX_SUMMED_WEIGHT,
         limit=limit,
     )
