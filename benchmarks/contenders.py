@@ -37,7 +37,7 @@ def measured():
     result["megabytes"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
 
-def ours(path, learner="cart", memory_limit=None, **parameters):
+def ours(path, learner="cart", memory_limit=None, scored=True, **parameters):
     kind = {"cart": DecisionTreeClassifier, "regression": DecisionTreeRegressor, "c45": C45Classifier}[
         learner
     ]
@@ -45,7 +45,7 @@ def ours(path, learner="cart", memory_limit=None, **parameters):
         config = {"memory_limit": memory_limit, "temp_directory": spill}
         source = duckdb.connect(config=config).read_parquet(path) if memory_limit else path
         fitted = kind(**parameters).fit(source, target="y")
-    return result | {"leaves": fitted.get_n_leaves(), "score": fitted.score(held_out(path))}
+    return result | {"leaves": fitted.get_n_leaves(), "score": scored and fitted.score(held_out(path))}
 
 
 def lightgbm(path, learner="cart", max_depth=8):

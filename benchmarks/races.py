@@ -70,7 +70,7 @@ RACES = {
     "cv": [entry("10 folds", "ours", MILLION, prune="cv"), entry("one fit", "ours", MILLION)],
     "cv-adult": [entry("10 folds", "ours", ADULT, prune="cv"), entry("one fit", "ours", ADULT)],
     "c45-adult": [entry("C4.5", "ours", ADULT, learner="c45"), entry("CART", "ours", ADULT)],
-    "c45-gaps": [entry("C4.5", "ours", GAPS, learner="c45"), entry("CART", "ours", GAPS)],
+    "c45-gaps": [entry("C4.5", "ours", GAPS, learner="c45", scored=False), entry("CART", "ours", GAPS)],
     **{engine: on_engine(engine) for engine in ("duckdb", "postgres", "sqlite", "spark")},
     "rows": [
         each._replace(label=f"{each.label}, {rows:,} rows")

@@ -58,3 +58,9 @@ def test_the_best_feature_comes_first_and_useless_ones_gain_nothing():
         0,
         "size <= 5",
     ]
+
+
+def test_a_number_is_no_list_of_features():
+    table = pd.DataFrame({"x": [1, 2], "y": ["a", "b"]})
+    with pytest.raises(sqltree.SqltreeError, match="must be a column's name, not 3"):
+        sqltree.rank_splits(table, target="y", features=3)

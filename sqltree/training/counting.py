@@ -24,6 +24,8 @@ MIN_SUBTRACTED_ENTRIES = 2000
 MAX_UNPIVOTED_ENTRIES = 12_000
 MAX_UNPIVOTED_FEATURES = 100
 
+MAX_UNFILTERED_ENTRIES = 2000
+
 
 class LevelCounter:
     """Keeps a level's sums until the next level's are made."""
@@ -35,6 +37,7 @@ class LevelCounter:
         self._kept: exp.Table | None = None
 
     def count(self, descent: Descent, slots: Collection[int]) -> Relation:
+        """The sums of these slots, and in a small level perhaps of others too."""
         derived = {slot: move for slot, move in descent.implied.items() if slot in slots}
         own = [slot for slot in slots if slot not in derived]
         needed = sorted({*own, *(move.sibling(slot) for slot, move in derived.items())})
@@ -79,7 +82,10 @@ class LevelCounter:
         data = self._data
         if descent.summands:
             return reading(self._by_feature, "part", descent.summands, once=False)
-        part = sums.summands(descent.rows, data.layout, self._measures, descent.slots(slots))
+        # On few rows, planning the join that picks the slots takes longer than counting all of them.
+        counts_all = data.classes and descent.entries <= MAX_UNFILTERED_ENTRIES and not descent.implied
+        wanted = None if counts_all else descent.slots(slots)
+        part = sums.summands(descent.rows, data.layout, self._measures, wanted)
         if not self._is_large(descent):
             return self.in_one_statement(part, sum(descent[slot].entries for slot in slots))
         if descent.rows is data.rows and data.classes:

@@ -22,7 +22,7 @@ AUTO_BINS = 255
 
 # From this many rows, and this many keys to sort, an exact search is quicker if it starts from bins.
 MIN_REFINED_ROWS = 15_000
-MIN_REFINED_KEYS = 200_000
+MIN_REFINED_KEYS = 300_000
 
 
 @dataclass(frozen=True)

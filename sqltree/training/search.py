@@ -40,7 +40,7 @@ class SplitFinder:
         sums = self._counter.count(descent, slots)
         if data.refined:
             sums = self._refiner.opened(descent, slots, sums)
-        choices = self._choose(sums, self._chances(descent, slots) if search.discounted else None)
+        choices = self._choose(sums, descent, slots)
         splits = {
             slot: chosen_split(data.algorithm, rows, len(data.inputs[rows[0].feature].levels))
             for slot, rows in choices.items()
@@ -65,14 +65,14 @@ class SplitFinder:
         self._counter.close()
         self._refiner.close()
 
-    def _choose(self, sums: Relation, chances: exp.Query | None) -> Choices:
+    def _choose(self, sums: Relation, descent: Descent, slots: Collection[int]) -> Choices:
         wanted = reading(self._best_splits, "sums", sums, once=not isinstance(sums, exp.Table))
-        if chances:
-            wanted = reading(wanted, "chances", chances, once=False)
+        if self._search.discounted:
+            wanted = reading(wanted, "chances", self._chances(descent, slots), once=False)
         found: dict[int, list[Choice]] = {}
         for row in self._data.space.fetch(wanted):
             found.setdefault(row[0], []).append(Choice.of(row))
-        return dict(sorted(found.items()))
+        return {slot: found[slot] for slot in sorted(slots) if slot in found}
 
     def _chances(self, descent: Descent, slots: Collection[int]) -> exp.Query:
         """What each further level of a feature that is pure noise is expected to add to its gain."""

@@ -203,7 +203,7 @@ def subtracted(parents: Relation, siblings: Relation, families: Relation, measur
 
 def added_up(parts: Relation, measures: Measures) -> exp.Query:
     return query(
-        "SELECT slot, feature, bin, :sums FROM :parts AS u GROUP BY slot, feature, bin HAVING SUM(u.w) > 0",
+        "SELECT slot, feature, bin, :sums FROM :parts AS u GROUP BY slot, feature, bin",
         sums=measures.each("SUM(:x)"),
         parts=parts,
     )
