@@ -88,7 +88,8 @@ def stage(
 
     sizes = {i: len(each.levels) for i, each in enumerate(inputs) if i not in ordered}
     sizes |= {index: bin_count(binning) for index, binning in binnings.items()}
-    words = staging.packed(dict(sorted(sizes.items()))) if is_large and space.engine.columnar else {}
+    packs = space.engine.columnar and (is_large or refines)
+    words = staging.packed(dict(sorted(sizes.items()))) if packs else {}
     bins = tuple(words.get(index, Field(f"f{index}")) for index in range(len(inputs)))
     keys = tuple(Field(f"x{i}") if refines and i in binnings else field for i, field in enumerate(bins))
 
