@@ -179,6 +179,13 @@ def test_rule_1_queries_grow_with_depth_and_results_with_nodes(caplog, monkeypat
     assert sum(map(len, fetched)) < 6 * len(tree.model_.tree.nodes)
 
 
+def test_a_level_whose_weight_vanishes_is_not_ranked():
+    table = pd.DataFrame({"c": list("aabbcdde"), "y": [0, 0, 1, 1, 1, 0, 0, 1]})
+    weights = np.where(table.c.isin(["c", "e"]), 1e-300, 1e90)
+    tree = cart("squared_error", max_depth=1).fit(table, target="y", sample_weight=weights)
+    assert tree.model_.tree.nodes[0].split.test.groups == (("a", "d"), ("b",))
+
+
 def test_ties_go_to_the_earlier_column_then_the_lower_threshold():
     table = pd.DataFrame({"b": [1, 2, 3, 4], "a": [1, 2, 3, 4], "y": list("xyyx")})
     assert cart(max_depth=1).fit(table, target="y").to_rules().rule[0] == '"b" <= 1'

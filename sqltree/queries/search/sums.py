@@ -202,8 +202,9 @@ def subtracted(parents: Relation, siblings: Relation, families: Relation, measur
 
 
 def added_up(parts: Relation, measures: Measures) -> exp.Query:
+    """A weight far below the others can be stored as 0, and a bin with no weight has no mean to rank by."""
     return query(
-        "SELECT slot, feature, bin, :sums FROM :parts AS u GROUP BY slot, feature, bin",
+        "SELECT slot, feature, bin, :sums FROM :parts AS u GROUP BY slot, feature, bin HAVING SUM(u.w) > 0",
         sums=measures.each("SUM(:x)"),
         parts=parts,
     )
