@@ -135,7 +135,7 @@ def _multiway(search: Search) -> exp.Query:
         """
         SELECT l.slot, l.feature, known_w, node_w, SUM(:gain) AS gain, SUM(:branch) + :missing AS split_info,
                COUNT(CASE WHEN w >= :least THEN 1 END) AS branches
-        FROM (SELECT * FROM sums WHERE :known) AS l
+        FROM :levels AS l
         JOIN scopes AS s ON l.slot = s.slot AND l.feature = s.feature
         GROUP BY l.slot, l.feature, known_w, node_w
         """,
@@ -143,5 +143,5 @@ def _multiway(search: Search) -> exp.Query:
         branch=criteria.entropy([column("w")], column("node_w")),
         missing=criteria.entropy([sql("node_w - known_w")], column("node_w")),
         least=(search.algorithm.min_cases - C45_MARGIN) * search.unit,
-        known=search.known(categorical=True),
+        levels=families.known_sums(search, categorical=True),
     )

@@ -2,7 +2,7 @@
 
 from sqlglot import exp
 
-from sqltree.queries.build import Expr, column, integer, named, query, sql, union_all
+from sqltree.queries.build import Expr, all_of, column, integer, named, query, sql, union_all
 from sqltree.queries.prepare.source import Relation
 from sqltree.queries.search import criteria
 from sqltree.queries.search.plan import MAX_EXHAUSTIVE_LEVELS, Family, Search, among
@@ -10,7 +10,12 @@ from sqltree.queries.search.running import BY_BIN, BY_SHARE, BY_VARIANT_AND_SHAR
 
 
 def known_sums(search: Search, *, categorical: bool) -> exp.Query:
-    return query("SELECT * FROM sums WHERE :known", known=search.known(categorical=categorical))
+    """The sums of one kind of feature, less those of its missing values."""
+    mine, others = list(search.level_counts), list(search.ordered)
+    if not categorical:
+        mine, others = others, mine
+    known = all_of([sql("bin IS NOT NULL"), *([among(mine)] if others else [])])
+    return query("SELECT * FROM sums WHERE :known", known=known)
 
 
 def thresholds(search: Search) -> exp.Query:
@@ -83,10 +88,10 @@ def subsets(search: Search, members: Relation) -> exp.Query:
 
 def single_levels(search: Search) -> exp.Query:
     return query(
-        "SELECT :labels, :measures FROM sums WHERE :known",
+        "SELECT :labels, :measures FROM :levels AS l",
         labels=_labels(Family.ONE_LEVEL, column("bin")),
         measures=search.measures.columns(),
-        known=search.known(categorical=True),
+        levels=known_sums(search, categorical=True),
     )
 
 

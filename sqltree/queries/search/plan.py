@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 
 from sqltree.algorithms import Algorithm
-from sqltree.queries.build import Expr, all_of, column, integer, sql
+from sqltree.queries.build import Expr, column, integer, sql
 from sqltree.queries.prepare.source import Relation
 from sqltree.queries.search.sums import Measures
 
@@ -64,13 +64,6 @@ class Search:
     @property
     def ranks_levels(self) -> bool:
         return bool(self.level_counts) and self.algorithm.categorical_split == "subset"
-
-    def known(self, *, categorical: bool) -> Expr:
-        """The condition for the sums of one kind of feature, less those of its missing values."""
-        mine, others = list(self.level_counts), list(self.ordered)
-        if not categorical:
-            mine, others = others, mine
-        return all_of([sql("bin IS NOT NULL"), *([among(mine)] if others else [])])
 
 
 def among(features: Sequence[int]) -> Expr:
