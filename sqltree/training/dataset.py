@@ -89,9 +89,12 @@ def stage(
     sizes = {i: len(each.levels) for i, each in enumerate(inputs) if i not in ordered}
     sizes |= {index: bin_count(binning) for index, binning in binnings.items()}
     packs = space.engine.columnar and (is_large or refines)
-    words = staging.packed(dict(sorted(sizes.items()))) if packs else {}
-    bins = tuple(words.get(index, Field(f"f{index}")) for index in range(len(inputs)))
-    keys = tuple(Field(f"x{i}") if refines and i in binnings else field for i, field in enumerate(bins))
+    loose = tuple(Field(f"f{index}", each.has_gaps) for index, each in enumerate(inputs))
+    bins = staging.packed(loose, sizes) if packs else loose
+    keys = tuple(
+        Field(f"x{index}", field.has_gaps) if refines and index in binnings else field
+        for index, field in enumerate(bins)
+    )
 
     # Where few combinations of bins are possible, a large table is mostly repeats.
     combinations = math.prod(sizes.get(i, target.rows) + each.has_gaps for i, each in enumerate(inputs))
@@ -128,11 +131,11 @@ def _is_worth_refining(algorithm: Algorithm, rows: int, ordered: Iterable[Input]
 
 def _staged_rows(data: Dataset, folds: Input | None, merges: bool) -> exp.Query:
     layout, target = data.layout, data.target
-    values = [(layout.keys[index], _stored_key(data, index), True) for index in data.refined]
+    values = {layout.keys[index]: _stored_key(data, index) for index in data.refined}
     for index, (input_, field) in enumerate(zip(data.inputs, layout.bins, strict=True)):
         is_whole = index in data.binnings or input_.feature.categorical
         value = sql("CAST(:x AS INT)", x=data.bin(index)) if is_whole and not field.bits else data.bin(index)
-        values.append((field, value, input_.has_gaps))
+        values[field] = value
     amounts = {"w": target.stored_weight(data.unit), "n": double(data.row_unit)}
     outcome = (
         staging.narrowed(target.outcome, data.classes)

@@ -61,9 +61,7 @@ def route(data: Dataset, rows: Relation, moves: Sequence[Move]) -> exp.Query:
         fields = [data.layout.keys[test.feature] for test in tests]
         places = {name: place for place, name in enumerate(dict.fromkeys(field.column for field in fields))}
         ways, cuts = zip(*(_way(test, listed) for test in tests), strict=True)
-        stages.append(
-            Stage(list(places), set(fields), set(ways), any(data.inputs[t.feature].has_gaps for t in tests))
-        )
+        stages.append(Stage(list(places), set(fields), set(ways)))
         table[f"place{n}"] = [places[field.column] for field in fields]
         table[f"way{n}"] = [int(way) for way in ways]
         # Whole keys are quicker to compare with whole cuts.

@@ -20,6 +20,7 @@ class Field:
     """Where a feature is kept: in a column of its own, or in some `bits` of a word, with 0 for missing."""
 
     column: str
+    has_gaps: bool
     shift: int = 0
     bits: int = 0
 
@@ -36,7 +37,8 @@ class Field:
         return narrowed(sql(":shifted & :mask", shifted=shifted, mask=self.mask), self.mask)
 
     def value(self) -> Expr:
-        return sql("NULLIF(:stored, 0)", stored=self.stored()) if self.bits else self.stored()
+        has_zeros = self.bits and self.has_gaps
+        return sql("NULLIF(:stored, 0)", stored=self.stored()) if has_zeros else self.stored()
 
 
 @dataclass(frozen=True)
@@ -83,28 +85,28 @@ def narrowed(value: Expr, most: int) -> Expr:
     return exp.Cast(this=value, to=exp.DataType(this=exp.DataType.Type[name]))
 
 
-def packed(sizes: Mapping[int, int]) -> dict[int, Field]:
-    """Fields for features with so many bins, side by side in few words. Few columns are quick to rewrite."""
-    fields, word, shift = {}, 0, 0
-    for index, size in sizes.items():
+def packed(loose: Sequence[Field], sizes: Mapping[int, int]) -> tuple[Field, ...]:
+    """The fields that have so many bins, side by side in few words. Few columns are quick to rewrite."""
+    fields, word, shift = list(loose), 0, 0
+    for index, size in sorted(sizes.items()):
         bits = max(size, 1).bit_length()
         if shift + bits > WORD_BITS:
             word, shift = word + 1, 0
-        fields[index] = Field(f"p{word}", shift, bits)
+        fields[index] = Field(f"p{word}", loose[index].has_gaps, shift, bits)
         shift += bits
-    return fields
+    return tuple(fields)
 
 
-def field_columns(values: Sequence[tuple[Field, Expr, bool]]) -> list[Expr]:
-    """The columns that hold these fields, each given with its value and whether that can be NULL."""
+def field_columns(values: Mapping[Field, Expr]) -> list[Expr]:
+    """The columns that hold these fields."""
     columns, halves = [], dict[str, dict[int, list[Expr]]]()
-    for field, value, has_gaps in values:
+    for field, value in values.items():
         if not field.bits:
             columns.append(named(value, field.column))
             continue
         # Doubles are the quickest to add, but hold only half a word exactly.
         half, shift = divmod(field.shift, 32)
-        known = sql("COALESCE(:value, 0)", value=value) if has_gaps else value
+        known = sql("COALESCE(:value, 0)", value=value) if field.has_gaps else value
         shifted = sql(":known * :place", known=known, place=2.0**shift) if shift else known
         halves.setdefault(field.column, {}).setdefault(half, []).append(shifted)
     shapes = ("CAST(:terms AS BIGINT)", "CAST(:terms AS BIGINT) << 32")

@@ -27,7 +27,10 @@ class Stage:
     columns: Sequence[str]
     fields: Collection[Field]
     ways: Collection[Way]
-    has_gaps: bool
+
+    @property
+    def has_gaps(self) -> bool:
+        return any(field.has_gaps for field in self.fields)
 
 
 def routed(
