@@ -113,7 +113,7 @@ class Descent:
         self._beside.clear()
 
     def _route(self, moves: Sequence[Move], *, may_store: bool) -> None:
-        self.rows = route(self.data, self.rows, moves)
+        self.rows = self.data.space.engine.reusable(route(self.data, self.rows, moves))
         self._unstored_levels += 1
         is_lazy = self.implied and self._unstored_levels <= MAX_UNSTORED_LEVELS and not self.data.refined
         if may_store and not is_lazy:

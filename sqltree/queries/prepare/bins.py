@@ -27,7 +27,8 @@ class Piece:
         """The very arithmetic of `_placed`, so that no key can fall outside its piece's bins."""
         if not self.step:
             return 0
-        return math.ceil(key * float(1 / self.step) if self.step < 1 else key / float(self.step))
+        top, bottom = self.step.as_integer_ratio()
+        return math.ceil(key * (bottom / top) if top < bottom else key / (top / bottom))
 
     @cached_property
     def bins(self) -> int:
