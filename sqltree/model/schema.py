@@ -107,7 +107,7 @@ class PruningRecord(Record):
 
 
 class PairsRecord(Record):
-    pairs: list[Annotated[tuple[StoredValue, StoredValue], Field(strict=False)]]
+    pairs: list[Annotated[list[StoredValue], Field(min_length=2, max_length=2)]]
 
 
 class ModelRecord(Record):
