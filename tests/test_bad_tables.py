@@ -17,6 +17,8 @@ CART = DecisionTreeClassifier()
     ("tree", "rows", "arguments", "message"),
     [
         (CART, ROWS[:0], {}, "empty"),
+        (CART, ROWS[:0].astype(object), {}, "empty"),
+        (CART, ROWS.assign(label=None), {}, "'label' is empty"),
         (CART, ROWS, {"target": "lable"}, "'lable' is not a column. Did you mean 'label'"),
         (CART, ROWS, {"features": ["sise"]}, "Did you mean 'size'"),
         (CART, ROWS, {"exclude": ["color"]}, "Did you mean 'colour'"),
@@ -78,6 +80,11 @@ def test_columns_of_no_use_are_left_out(tmp_path):
     with pytest.warns(sqltree.SqltreeWarning) as caught:
         assert names(CART.fit(tmp_path / "rows.parquet", target="LABEL")) == ["size", "colour"]
     assert ["'tags'" in str(caught[0].message), "row labels" in str(caught[1].message)] == [True, True]
+
+
+def test_a_column_with_no_type_is_called_empty():
+    with pytest.warns(sqltree.SqltreeWarning, match="'notes': no row has a value"):
+        assert names(CART.fit(ROWS.assign(notes=None), target="label")) == ["size", "colour"]
 
 
 def test_a_leak_and_lookalike_levels_are_pointed_out():

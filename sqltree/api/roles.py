@@ -38,6 +38,8 @@ class Columns:
 
     def feature(self, name: object, role: str, *, categorical: bool = False) -> Feature:
         column = self.find(name, role)
+        if column.is_untyped:
+            raise ColumnError(f"{role} {column.name!r} is empty. Give a table with values in that column.")
         if column.kind is None:
             raise ColumnError(
                 f"{role} {column.name!r} has the type {column.engine_type}, which a tree cannot use. "
@@ -98,7 +100,9 @@ class Columns:
 
 def _usable(columns: Sequence[Column]) -> list[Column]:
     """The columns that can be features, with a warning of the others."""
-    if unusable := [f"{c.name!r} ({c.engine_type})" for c in columns if c.kind is None]:
+    if empty := [repr(column.name) for column in columns if column.is_untyped]:
+        warn(f"Left out {', '.join(empty)}: no row has a value there.")
+    if unusable := [f"{c.name!r} ({c.engine_type})" for c in columns if not (c.kind or c.is_untyped)]:
         warn(f"Left out {', '.join(unusable)}: a tree cannot use such a type.")
     if any(column.name == PANDAS_INDEX for column in columns):
         warn(f"Left out {PANDAS_INDEX!r}, the row labels that pandas saves.")

@@ -35,6 +35,11 @@ class Column:
     kind: Kind | None
     engine_type: str
 
+    @property
+    def is_untyped(self) -> bool:
+        """Data frames, Parquet and JSON give no type to a column that has no values."""
+        return self.engine_type.strip('"') == "NULL"
+
 
 @dataclass(frozen=True)
 class Feature:

@@ -112,5 +112,5 @@ def _read_json(engine: DuckDB, files: list[str], known: Sequence[Feature]) -> Re
 
 
 def _json_type(column: Column, trained: Kind | None) -> str:
-    is_untyped = column.engine_type in ("JSON", "NULL", '"NULL"')  # all null, or a mix of types
-    return TYPE_OF_KIND[trained or "text"] if is_untyped or trained == "text" else column.engine_type
+    is_open = column.is_untyped or column.engine_type == "JSON"  # which is a mix of types
+    return TYPE_OF_KIND[trained or "text"] if is_open or trained == "text" else column.engine_type
