@@ -24,6 +24,7 @@ MIN_SUBTRACTED_ENTRIES = 2000
 MAX_UNPIVOTED_ENTRIES = 12_000
 MAX_UNPIVOTED_FEATURES = 100
 
+# Up to this size, planning the join that picks the slots takes longer than counting all of them.
 MAX_UNFILTERED_ENTRIES = 2000
 
 
@@ -82,7 +83,6 @@ class LevelCounter:
         data = self._data
         if descent.summands:
             return reading(self._by_feature, "part", descent.summands, once=False)
-        # On few rows, planning the join that picks the slots takes longer than counting all of them.
         counts_all = data.classes and descent.entries <= MAX_UNFILTERED_ENTRIES and not descent.implied
         wanted = None if counts_all else descent.slots(slots)
         part = sums.summands(descent.rows, data.layout, self._measures, wanted)

@@ -107,9 +107,8 @@ def _key_range(values: Iterable[Any], kind: Kind) -> tuple[float, float]:
     if kind in ("integer", "float", "date"):
         return low, high
     # Python and the engine may round these differently.
-    return low - abs(low) * 1e-14 - 1e-6 * (kind != "decimal"), high + abs(high) * 1e-14 + 1e-6 * (
-        kind != "decimal"
-    )
+    microsecond = 0 if kind == "decimal" else 1e-6
+    return low - abs(low) * 1e-14 - microsecond, high + abs(high) * 1e-14 + microsecond
 
 
 def _key(value: Any) -> float:
