@@ -266,9 +266,36 @@ def test_a_role_that_may_only_select_can_train_and_its_password_stays_secret(sit
 
 @on("sqlite")
 def test_sqlite_trains_where_it_may_only_query(site):
-    table = site.load("items", ROWS)
+    table = site.load("sums", ROWS)  # also the name of a step in the search
     site.execute("PRAGMA query_only = ON")
     assert_same_tree(fitted("cart", table), on_duckdb("cart"))
+
+
+@pytest.mark.parametrize(
+    ("site", "name", "setting"),
+    [
+        *product(["duckdb", "sqlite", "postgres"], ["cart-binned-weighted", "regression"], [None]),
+        ("sqlite", "c45", None),
+        ("postgres", "cart-binned-weighted", "SET default_transaction_read_only = on"),
+    ],
+    indirect=["site"],
+)
+def test_a_table_may_have_the_name_of_a_step_of_the_generated_sql(site, name, setting, caplog):
+    with caplog.at_level(logging.DEBUG, "sqltree.sql"):
+        expected = fitted(name, ROWS)
+        figures = str(expected.evaluate(ROWS))
+    steps = sorted(set(re.findall(r"(\w+) AS (?:NOT )?(?:MATERIALIZED )?\(\s+SELECT", caplog.text)))
+    assert "sums" in steps
+    site.load("items", ROWS)
+    for step in steps:
+        site.load(step, pa.table({"mine": [1]}))
+    if setting:
+        site.execute(setting)
+    each_is_mine = " AND ".join(f"(SELECT mine FROM {step}) = 1" for step in steps)
+    source = site.database.query(f"SELECT * FROM items WHERE {each_is_mine}")
+    found = fitted(name, source)
+    assert_same_tree(found, expected)
+    assert str(found.evaluate(source)) == figures
 
 
 @pytest.mark.parametrize("name", FITS)

@@ -81,6 +81,7 @@ class SQLite(Engine):
         steered = statement.copy()
         for join in list(steered.find_all(exp.Join)):
             _look_up_right_side(join)
+        _prefix_steps(steered)
         return super().render(steered)
 
     def batches(self, query: exp.Query) -> Iterator[list[Row]]:
@@ -174,7 +175,7 @@ class SQLite(Engine):
     @contextmanager
     def _workspace(self) -> Iterator[Workspace]:
         try:
-            self.run("SELECT LN(1), FLOOR(1), POWER(1, 1)")
+            self.run("SELECT LN(1), FLOOR(1)")
         except EngineError as error:
             if "no such function" not in str(error):
                 raise
@@ -198,6 +199,18 @@ def _look_up_right_side(join: exp.Join) -> None:
         for side, value in list(equality.args.items()):
             if not isinstance(value, exp.Column) or value.table != join.alias_or_name:
                 equality.set(side, exp.Coalesce(this=value, expressions=[exp.Null()]))
+
+
+def _prefix_steps(statement: exp.Expr) -> None:
+    """In SQLite a step hides the user's table of its name even from itself, and from the steps before it."""
+    steps = list(statement.find_all(exp.CTE))
+    prefixed = {step.alias: f"sqltree_{step.alias}" for step in steps}
+    for step in steps:
+        step.args["alias"].set("this", exp.to_identifier(prefixed[step.alias]))
+    for table in list(statement.find_all(exp.Table)):
+        if table.name in prefixed and not table.this.quoted:  # a user's table is always quoted
+            table.set("alias", exp.TableAlias(this=exp.to_identifier(table.alias_or_name)))
+            table.set("this", exp.to_identifier(prefixed[table.name]))
 
 
 def _column(name: str, declared: str, held: set[str]) -> Column:
