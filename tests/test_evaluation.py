@@ -155,6 +155,18 @@ def test_every_engine_gives_scikit_learns_figures(name, load):
     check(result, model, frame[7:])
 
 
+def test_score_tells_of_the_gaps_in_y_that_it_leaves_out():
+    X = pd.DataFrame({"x": [1, 2, 3]})
+    tree = sqltree.DecisionTreeClassifier().fit(X, ["a", "b", "b"])
+    with pytest.warns(SqltreeWarning, match="Left out 1 row with no value of 'y'"):
+        assert tree.score(X, ["a", None, "a"]) == 0.5
+
+
+def test_a_missing_weight_is_not_to_be_filled_with_null():
+    with pytest.raises(ColumnError, match=r"'quantity', which the source lacks\. Add it\.$"):
+        score(MODELS["cart"], rows_for(MODELS["cart"]), "quantity")
+
+
 @pytest.mark.parametrize("name", ["cart", "regression"])
 def test_score_weighs_rows_on_every_engine(name, load):
     model = MODELS[name]

@@ -22,7 +22,7 @@ from sqltree.model import Feature, Model
 from sqltree.queries import evaluation as queries
 from sqltree.queries.scoring import end_nodes, spreads
 
-__all__ = ["Evaluation", "evaluate", "score"]
+__all__ = ["Evaluation", "evaluate", "report_unlabelled", "score"]
 
 
 def evaluate(model: Model, source: Any) -> Evaluation:
@@ -103,7 +103,7 @@ def _tallies(model: Model, table: Table, space: Workspace, outcomes: exp.Table) 
         actual = engine.value(target, kind or "text") if number == queries.UNSEEN else model.classes[number]
         predicted = model.prediction(node) if mixed is None else model.classes[mixed]
         tallies.append(metrics.Tally(node, actual, predicted, weight))
-    _report_unlabelled(model, unlabelled, any_left=bool(tallies))
+    report_unlabelled(model.target.name, unlabelled, any_left=bool(tallies))
     if unseen := metrics.unseen_classes(model.classes, tallies):
         warn(
             f"{model.target.name!r} has classes that the tree was not trained on: "
@@ -127,16 +127,17 @@ def _residuals(model: Model, table: Table, rows: exp.Query) -> list[metrics.Resi
     means = table.engine.constants({"node": ends, "mean": [float(nodes[i].value[0]) for i in ends]})
     fetched = table.engine.fetch(queries.residual_sums(rows, means))
     residuals = [metrics.Residuals(i, nodes[i].value[0], *sums) for i, _, *sums in fetched if sums[0]]
-    _report_unlabelled(model, sum(unlabelled for _, unlabelled, *_ in fetched), any_left=bool(residuals))
+    report_unlabelled(
+        model.target.name, sum(unlabelled for _, unlabelled, *_ in fetched), any_left=bool(residuals)
+    )
     if any(math.isinf(part.lowest) or math.isinf(part.highest) for part in residuals):
         raise DataError(f"The target {model.target.name!r} holds an infinite value. Leave those rows out.")
     return residuals
 
 
-def _report_unlabelled(model: Model, count: int, any_left: bool) -> None:
-    name = model.target.name
+def report_unlabelled(name: str, count: int, any_left: bool) -> None:
     if not any_left:
-        raise DataError(f"No row has a value of {name!r} to compare with. Give a table with known targets.")
+        raise DataError(f"No row has a value of {name!r} to compare with. Give rows whose target is known.")
     if count:
         warn(f"Left out {counted(count, 'row', 'rows')} with no value of {name!r}.")
 

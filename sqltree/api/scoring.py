@@ -105,7 +105,7 @@ def _column_for(feature: Feature, model: Model, columns: Sequence[Column]) -> Co
         return alike[0]
     spare = [column.name for column in columns if column.name not in trained]
     advice = suggest(feature.name, spare)
-    remedy = "Add it." if feature == model.target else "Add it, as NULL where it is not known."
+    remedy = "Add it, as NULL where it is not known." if feature in model.features else "Add it."
     raise ColumnError(
         f"The tree needs the column {feature.name!r}, which the source lacks. "
         + (f"{advice} Rename it." if advice.startswith("Did") else remedy)

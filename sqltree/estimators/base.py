@@ -97,8 +97,7 @@ class TreeEstimator(FittedTree, BaseEstimator):  # type: ignore[misc]
         predicted = self.predict(X)
         labels = frames.as_column(y, "y", len(predicted))
         known = labels.notna().to_numpy()
-        if not known.any():
-            raise DataError("y holds no value to score against. Give rows whose target is known.")
+        evaluation.report_unlabelled("y", int((~known).sum()), any_left=bool(known.any()))
         weights = None
         if sample_weight is not None:
             given = frames.as_column(sample_weight, "sample_weight", len(predicted))
