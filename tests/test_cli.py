@@ -266,6 +266,11 @@ def test_evaluate_prints_the_report(tree):
     assert succeed("evaluate tree.json penguins.csv").stdout == f"{tree.evaluate(PENGUINS)}\n"
 
 
+def test_splits_does_not_mind_an_ambiguous_column_that_is_left_out():
+    Path("rows.csv").write_text("x,junk,y\n1,01/02/2024,a\n2,03/04/2024,b\n")
+    assert "1.0000" in succeed("splits rows.csv --target y --exclude junk").stdout
+
+
 def test_splits_ranks_the_rows_that_meet_where():
     Path("rows.csv").write_text("part,good,useless,y\n1,a,a,p\n1,a,b,p\n1,b,a,q\n1,b,b,q\n2,a,a,q\n")
     line = "splits rows.csv --target y --where 'part = 1' --exclude part"

@@ -344,3 +344,12 @@ def test_a_column_that_is_left_out_may_be_ambiguous(choice, tmp_path):
     (tmp_path / "rows.csv").write_text("x,junk,y\n1,01/02/2024,a\n2,03/04/2024,b\n")
     tree = sqltree.DecisionTreeClassifier().fit(tmp_path / "rows.csv", target="y", **choice)
     assert tree.get_n_leaves() == 2
+    assert sqltree.rank_splits(tmp_path / "rows.csv", "y", **choice)["feature"].tolist() == ["x"]
+    by_position = sqltree.DecisionTreeClassifier(categorical_features=[0])
+    assert by_position.fit(tmp_path / "rows.csv", target="y", **choice).model_.features[0].categorical
+
+
+def test_a_column_that_is_left_out_keeps_its_type_for_the_condition(tmp_path):
+    (tmp_path / "rows.csv").write_text("x,Size,y\n1,9,a\n2,10,b\n1,11,b\n")
+    ranking = sqltree.rank_splits(tmp_path / "rows.csv", "y", "size < 11", exclude=["size"])
+    assert ranking["gain"].tolist() == [1]

@@ -96,7 +96,8 @@ def rank_splits(
     `entropy`, `conditional_entropy`, `gain`, `split_info` and `gain_ratio` are in bits, for a branch a level
     or for the best threshold. `gini` is that of `split`: the threshold, or the best level against the rest.
     """
-    table = open_source(source) if where is None else open_source(source).where(where)
+    whole = open_source(source, reading=Reading().leaving_out(left_out(features, exclude, target), where))
+    table = whole if where is None else whole.where(where)
     columns = Columns(table.columns)
     settings = Algorithm(criterion="entropy", categorical_split="multiway", missing="stop")
     outcome = _target_feature(columns, target, "classification")

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -33,11 +33,7 @@ class Sources:
     ) -> Table:
         if "" in (*words, where):  # as a path, it would be the current folder
             raise ParameterError("SOURCE or --where is empty. If it comes from a shell variable, set that.")
-        condition = (where or "").lower()
-        reading = replace(
-            self.reading, is_unused=lambda name: is_unused(name) and name.lower() not in condition
-        )
-        table = self._whole(words, known, reading)
+        table = self._whole(words, known, self.reading.leaving_out(is_unused, where))
         return table if where is None else table.where(where)
 
     def _whole(self, words: Sequence[str], known: Sequence[Feature], reading: Reading) -> Table:

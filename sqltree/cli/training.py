@@ -97,7 +97,7 @@ def splits(
         check_writable(path, replace=replace)
     with connected(**connection) as sources:
         ranking = fitting.rank_splits(
-            sources.open(source, where),
+            sources.open(source, where, is_unused=left_out(features, exclude, target)),
             target,
             features=features,
             exclude=exclude,

@@ -10,7 +10,7 @@ import pandas as pd
 from sklearn.model_selection import check_cv
 
 from sqltree.algorithms import Task
-from sqltree.api.database import open_source
+from sqltree.api.database import Reading, open_source
 from sqltree.errors import ColumnError, DataError, ParameterError
 from sqltree.estimators import frames
 
@@ -117,7 +117,8 @@ class TrainingData:
         return [names[column] if _is_position(column) else column for column in chosen]
 
     def _other_columns(self) -> list[str]:
-        return [column.name for column in open_source(self.source).columns if column.name != self.target]
+        untyped = open_source(self.source, reading=Reading(is_unused=lambda name: True))
+        return [column.name for column in untyped.columns if column.name != self.target]
 
 
 def check_form(y: Any, target: str | None, validation: Any, estimator: str) -> None:

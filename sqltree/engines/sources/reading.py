@@ -2,7 +2,7 @@
 
 import codecs
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from sqltree.engines.sources.names import as_list
@@ -33,6 +33,11 @@ class Reading:
 
     def keeps_as_written(self, name: str) -> bool:
         return name.lower() in map(str.lower, self.text_columns or ()) or self.is_unused(name)
+
+    def leaving_out(self, is_unused: Callable[[str], bool], where: str | None = None) -> "Reading":
+        """A column that the condition `where` may name is used after all."""
+        condition = (where or "").lower()
+        return replace(self, is_unused=lambda name: is_unused(name) and name.lower() not in condition)
 
     def __post_init__(self) -> None:
         if self.delimiter in (r"\t", "tab"):
