@@ -18,6 +18,7 @@ def as_if_large(monkeypatch):
     monkeypatch.setattr(dataset, "MIN_REFINED_ROWS", 10)
     monkeypatch.setattr(dataset, "MIN_REFINED_KEYS", 10)
     monkeypatch.setattr(counting, "MIN_LARGE_LEVEL", 10)
+    monkeypatch.setattr(counting, "MIN_STORED_VALUES", 10)
     monkeypatch.setattr(counting, "MIN_SUBTRACTED_ENTRIES", 5)
 
 

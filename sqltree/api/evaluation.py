@@ -11,7 +11,7 @@ from sqlglot import exp
 from sqltree.api import metrics
 from sqltree.api.database import Table
 from sqltree.api.scoring import conformed
-from sqltree.engines.base import Workspace
+from sqltree.engines.base import Workspace, by_column
 from sqltree.errors import DataError, LimitError, warn
 from sqltree.export.captions import deviation
 from sqltree.export.evaluation import Evaluation
@@ -117,8 +117,7 @@ def _rankings(model: Model, space: Workspace, outcomes: exp.Table) -> dict[int, 
         chances = queries.mixed_chances(model, outcomes)
     else:
         known = [(i, k, p) for i in end_nodes(model) for k, p in enumerate(model.tree.probabilities[i]) if p]
-        columns = dict(zip(("node", "k", "p"), zip(*known, strict=True), strict=True))
-        chances = queries.node_chances(outcomes, space.engine.constants(columns))
+        chances = queries.node_chances(outcomes, space.engine.constants(by_column("node k p", known)))
     return {k: metrics.Ranking(*sums) for k, *sums in space.fetch(queries.ranking(chances))}
 
 

@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqltree.engines.sources.names import as_list, folded, position_of
 from sqltree.errors import ColumnError, LimitError, ParameterError, warn
 from sqltree.limits import MAX_FEATURES
 from sqltree.model import Column, Feature
 from sqltree.model.columns import CATEGORY_KINDS, NUMBER_KINDS
+from sqltree.names import as_list, folded, position_of
 
 PANDAS_INDEX = "__index_level_0__"
 
@@ -65,7 +65,7 @@ class Columns:
         exclude: Iterable[str] | None,
         categorical: Any,
         taken: Sequence[Feature],
-        declared: Iterable[str] = (),
+        declared: Iterable[str],
     ) -> list[tuple[Feature, Column]]:
         """The `wanted` columns, or else all that have no other role, in the table's order.
 

@@ -4,7 +4,7 @@ import logging
 import threading
 import weakref
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, date, datetime
 from decimal import Decimal
@@ -211,6 +211,11 @@ def finishing(clean_up: Callable[[], object]) -> Iterator[None]:
         with suppress(EngineError):
             clean_up()
         raise
+
+
+def by_column(names: str, rows: Iterable[Sequence[float]]) -> Constants:
+    """`names` has a word for each column."""
+    return dict(zip(names.split(), zip(*rows, strict=True), strict=True))
 
 
 def number_type(values: Sequence[float]) -> str:

@@ -66,10 +66,12 @@ def _name_parts(name: str) -> list[tuple[str, bool]]:
 
 
 def column(name: str) -> exp.Column:
+    """Quoted, since the name may be a user's."""
     return exp.column(name, quoted=True)
 
 
 def named(value: exp.Expr, name: str) -> exp.Expr:
+    """Quoted, since the name may be a user's."""
     return exp.Alias(this=value, alias=exp.to_identifier(name, quoted=True))
 
 

@@ -13,12 +13,12 @@ from sklearn.utils import Bunch, Tags
 from sqltree.algorithms import Task, learner_for
 from sqltree.api import evaluation, fitting, scoring
 from sqltree.api.database import Table
-from sqltree.engines.sources.names import as_list
 from sqltree.errors import DataError, ParameterError, suggest
 from sqltree.estimators import frames
 from sqltree.estimators.fitted import FittedTree
 from sqltree.estimators.inputs import TrainedColumns, TrainingData, check_form
 from sqltree.model import Model
+from sqltree.names import as_list
 
 
 class UnknownParameterError(ParameterError, TypeError):

@@ -76,7 +76,7 @@ class FittedTree:
         return html.to_html(self._model)
 
     def plot(self, path: PathLike, replace: bool = False) -> None:
-        """Draw the tree in an .svg file, or in a .png with the `plot` extra."""
+        """Draw the tree in an .svg, .html or .dot file, or in a .png with the `plot` extra."""
         picture.plot(self._model, path, replace)
 
     def save(self, path: PathLike, replace: bool = False) -> None:

@@ -169,8 +169,8 @@ class Model:
         nodes, removed = self.tree.nodes, [0.0] * len(self.features)
         for node in nodes:
             if node.split:
-                left_over = sum(nodes[child].weight * nodes[child].impurity for child in node.children)
-                removed[node.split.test.feature] += max(node.weight * node.impurity - left_over, 0.0)
+                children = [nodes[child] for child in node.children]
+                removed[node.split.test.feature] += max(impurity_removed(node, children), 0.0)
         total = sum(removed)
         return [part / total if total else 0.0 for part in removed]
 
@@ -181,6 +181,10 @@ def preorder(nodes: Sequence[Node], root: int = 0) -> Iterator[int]:
         index = stack.pop()
         yield index
         stack.extend(reversed(nodes[index].children))
+
+
+def impurity_removed(parent: Node, children: Sequence[Node]) -> float:
+    return parent.weight * parent.impurity - sum(child.weight * child.impurity for child in children)
 
 
 def branch_count(test: Test) -> int:

@@ -44,7 +44,7 @@ def choose_bins(
     chosen: dict[int, Binning] = {
         index: (Piece(input_.low, input_.high, Fraction(1)),)
         for index, input_ in inputs.items()
-        if input_.has_fewer_keys_than(most)
+        if input_.has_at_most_keys(most)
     }
     rest = {index: input_ for index, input_ in inputs.items() if index not in chosen}
     marks: dict[int, list[Landmark]] = {}

@@ -17,6 +17,9 @@ from sqltree.training.scratch import Scratch
 # With fewer rows than this in a level, one statement is quicker than several lean ones.
 MIN_LARGE_LEVEL = 50_000
 
+# The sums of this many values (rows by features) are stored, or an engine may join them backwards.
+MIN_STORED_VALUES = 50_000
+
 # In a smaller node, counting the rows costs less than subtracting the bins.
 MIN_SUBTRACTED_ENTRIES = 2000
 
@@ -45,8 +48,7 @@ class LevelCounter:
         result = sums.added_up(self._counted(descent, needed), self._measures)
         if descent.implied and self._kept:
             result = self._completed(result, self._kept, own, derived)
-        # Many sums are stored even for few rows: with no statistics, an engine may join them backwards.
-        has_many = descent.entries * len(self._data.inputs) >= MIN_LARGE_LEVEL
+        has_many = descent.entries * len(self._data.inputs) >= MIN_STORED_VALUES
         if not (derived or self._data.refined or (has_many and self._data.space.keeps_tables)):
             self.close()
             return result

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from sqlglot import exp
 
 from sqltree.algorithms import Algorithm
-from sqltree.engines.base import Workspace
+from sqltree.engines.base import Workspace, by_column
 from sqltree.queries.build import Expr, column, double, named, query, sql, table
 from sqltree.queries.prepare import staging
 from sqltree.queries.prepare.bins import Binning, bin_count, binned
@@ -55,7 +55,7 @@ class Dataset:
 
     def constants(self, names: str, rows: Iterable[Sequence[float]]) -> exp.Query:
         """A small table of numbers, for a query to join to."""
-        return self.space.engine.constants(dict(zip(names.split(), zip(*rows, strict=True), strict=True)))
+        return self.space.engine.constants(by_column(names, rows))
 
     def is_binned(self, index: int) -> bool:
         """Whether splits on this feature compare its bins, rather than its keys."""
@@ -124,9 +124,9 @@ def stage(
 
 def _is_worth_refining(algorithm: Algorithm, rows: int, ordered: Iterable[Input]) -> bool:
     """Surrogates and C4.5's penalty need every key's sums, so their exact search cannot start from bins."""
-    many_valued = sum(not each.has_fewer_keys_than(AUTO_BINS) for each in ordered)
-    is_large = rows >= MIN_REFINED_ROWS and rows * many_valued >= MIN_REFINED_KEYS
-    return is_large and algorithm.missing == "learn"
+    many_valued = sum(not each.has_at_most_keys(AUTO_BINS) for each in ordered)
+    is_much_to_sort = rows >= MIN_REFINED_ROWS and rows * many_valued >= MIN_REFINED_KEYS
+    return is_much_to_sort and algorithm.missing == "learn"
 
 
 def _staged_rows(data: Dataset, folds: Input | None, merges: bool) -> exp.Query:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from sqltree.errors import LimitError
 from sqltree.limits import MAX_NODES
 from sqltree.model import Node, Split, Tree
-from sqltree.model.tree import as_leaf, branch_count
+from sqltree.model.tree import as_leaf, branch_count, impurity_removed
 from sqltree.queries.prepare.source import Relation
 from sqltree.queries.search.plan import C45_MARGIN
 from sqltree.training.dataset import Dataset
@@ -55,7 +55,7 @@ def grow(data: Dataset, rows: Relation, roots: int, report: Report) -> list[Tree
             index, root = parents[move.slot]
             children = [descent.node(slot) for slot in move.children]
             enough = algorithm.min_impurity_decrease - sys.float_info.epsilon
-            if enough <= 0 or _removed(nodes[index], children) / nodes[root].weight >= enough:
+            if enough <= 0 or impurity_removed(nodes[index], children) / nodes[root].weight >= enough:
                 places = range(len(nodes), len(nodes) + len(children))
                 nodes[index] = replace(nodes[index], split=move.split, children=tuple(places))
                 nodes += children
@@ -83,10 +83,6 @@ def _may_split(data: Dataset, node: Node, found: Totals, risk_floor: float) -> b
     )
 
 
-def _removed(parent: Node, children: Sequence[Node]) -> float:
-    return parent.weight * parent.impurity - sum(child.weight * child.impurity for child in children)
-
-
 def _best_first(nodes: list[Node], root: int, max_leaves: int) -> set[int]:
     """Cut back to the splits that growing best first would make, and give the nodes that may yet split.
 
@@ -95,7 +91,8 @@ def _best_first(nodes: list[Node], root: int, max_leaves: int) -> set[int]:
 
     def offer(index: int) -> None:
         if children := nodes[index].children:
-            heapq.heappush(waiting, (-_removed(nodes[index], [nodes[child] for child in children]), index))
+            removed = impurity_removed(nodes[index], [nodes[child] for child in children])
+            heapq.heappush(waiting, (-removed, index))
 
     waiting: list[tuple[float, int]] = []
     reached: set[int] = set()

@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
-from sqltree.engines.sources.names import as_list
 from sqltree.errors import ParameterError
+from sqltree.names import as_list
 
 # From Python's name to DuckDB's, for those that it reads without an extension.
 ENCODINGS = {"utf-8": "utf-8", "utf-8-sig": "utf-8", "utf-16": "utf-16", "iso8859-1": "latin-1"}

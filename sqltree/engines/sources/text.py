@@ -10,13 +10,13 @@ from sqlglot import exp
 from sqltree.engines import syntax
 from sqltree.engines.duckdb import DuckDB
 from sqltree.engines.sources.layout import TextLayout, layout_of
-from sqltree.engines.sources.names import position_of
 from sqltree.engines.sources.reading import Reading
 from sqltree.engines.sources.spellings import NOTHING
 from sqltree.engines.sources.types import MISFIT, Choice, Types
 from sqltree.engines.syntax import Relation
 from sqltree.errors import DataError, EngineError, warn
 from sqltree.model import Feature
+from sqltree.names import position_of
 
 _IRREGULAR = re.compile("Expected Number of Columns|invalid state")
 

@@ -32,7 +32,7 @@ class Input:
     def has_whole_keys(self) -> bool:
         return self.ranked or self.feature.categorical or self.feature.kind in ("integer", "date")
 
-    def has_fewer_keys_than(self, most: int) -> bool:
+    def has_at_most_keys(self, most: int) -> bool:
         """As far as its range alone can show."""
         return self.has_whole_keys and self.high - self.low < most
 

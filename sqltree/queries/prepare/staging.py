@@ -75,7 +75,7 @@ class Layout:
 
     @property
     def carried(self) -> list[Expr]:
-        """What a row keeps on its way down the tree: all but its slot."""
+        """What a row keeps on its way down the tree: all but its slot and its fold."""
         return [column("y"), *map(column, self.amounts), *self.features]
 
 

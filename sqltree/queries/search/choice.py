@@ -31,7 +31,6 @@ class Choice(NamedTuple):
     known_weight: float
     node_weight: float
     lean: int
-    gain: float
     level: float | None
     place: int | None
     left_outcomes: Sequence[float]  # from all further columns, which a search has if it `gives_totals`
@@ -50,7 +49,7 @@ def best_splits(search: Search) -> exp.Query:
     result = query(
         """
         SELECT w.slot, w.feature, w.family, position, high, missing_left, left_w, right_w, known_w, node_w,
-               lean, gain, :levels, :outcomes FROM winners AS w
+               lean, :levels, :outcomes FROM winners AS w
         """,
         levels=[column("bin"), column("place")] if search.ranks_levels else [exp.Null(), exp.Null()],
         outcomes=search.left_outcomes,

@@ -1,7 +1,7 @@
 """What a search is asked to do, and the kinds of split that it can answer with."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import IntEnum
 
 from sqltree.algorithms import Algorithm
@@ -39,15 +39,15 @@ class Search:
     ordered: tuple[int, ...]
     level_counts: Mapping[int, int]  # of the categorical features
     has_gaps: bool
-    unit: float = 1.0
-    min_leaf: float = 0.0  # in rows, for measure n; else in weight
-    heavy_classes: tuple[int, ...] = ()
-    subsets: Relation | None = None  # gives `levels`, `position`, and each `place` on its left side
-    min_spacings: Mapping[int, float] = field(default_factory=dict)
-    many_valued: tuple[int, ...] = ()  # features that do not count towards the average gain
-    discounted: tuple[int, ...] = ()  # features that lose, for each level, the `chance` of the step `chances`
-    count_bits: int = DOUBLE_BITS  # fewer where every sum is a whole number from 0 that needs no more
-    gives_totals: bool = False  # a choice comes with the weight of each class on its left side
+    unit: float
+    min_leaf: float  # in rows, for measure n; else in weight
+    heavy_classes: tuple[int, ...]
+    subsets: Relation | None  # gives `levels`, `position`, and each `place` on its left side
+    min_spacings: Mapping[int, float]
+    many_valued: tuple[int, ...]  # features that do not count towards the average gain
+    discounted: tuple[int, ...]  # features that lose, for each level, the `chance` of the step `chances`
+    count_bits: int  # DOUBLE_BITS, or fewer where every sum is a whole number from 0 that needs no more
+    gives_totals: bool  # a choice comes with the weight of each class on its left side
 
     @property
     def feature_bits(self) -> int:

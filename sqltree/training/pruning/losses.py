@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
-from sqltree.engines.base import Workspace
+from sqltree.engines.base import Workspace, by_column
 from sqltree.model import Model, Split, Tree
 from sqltree.queries import scoring
 from sqltree.queries.build import Expr, column, named
@@ -38,12 +38,10 @@ class _Meter(NamedTuple):
 
     def measure(self, rows: Relation, probes: Sequence[tuple[int, int, float]]) -> dict[int, Loss]:
         """Each probe is a number to report under, a slot, and the answer given to that slot's rows."""
-        table = dict(zip(("probe", "slot", "answer"), zip(*probes, strict=True), strict=True))
+        table = self.space.engine.constants(by_column("probe slot answer", probes))
         magnifier, finer = headroom(self.target.total_bound * self.unit), headroom(self.target.rows)
         inverse_span = None if self.target.classes else 1 / self.span
-        wanted = totals.losses(
-            rows, self.weight, self.space.engine.constants(table), inverse_span, magnifier, finer
-        )
+        wanted = totals.losses(rows, self.weight, table, inverse_span, magnifier, finer)
         worst, divisor = (
             1.0 if self.target.classes else self.span * self.span,
             Fraction(magnifier * self.unit),
