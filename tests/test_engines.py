@@ -284,7 +284,8 @@ def test_a_table_may_have_the_name_of_a_step_of_the_generated_sql(site, name, se
     with caplog.at_level(logging.DEBUG, "sqltree.sql"):
         expected = fitted(name, ROWS)
         figures = str(expected.evaluate(ROWS))
-    steps = sorted(set(re.findall(r"(\w+) AS (?:NOT )?(?:MATERIALIZED )?\(\s+SELECT", caplog.text)))
+    sent = "\n".join(caplog.messages)
+    steps = sorted(set(re.findall(r"(\w+) AS (?:NOT )?(?:MATERIALIZED )?\(\s+SELECT", sent)))
     assert "sums" in steps
     site.load("items", ROWS)
     for step in steps:
