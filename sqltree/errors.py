@@ -52,6 +52,10 @@ def warn(message: str) -> None:
     warnings.warn(message, SqltreeWarning, stacklevel=level)
 
 
+def warn_of_unlabelled(target: str, rows: int) -> None:
+    warn(f"Left out {rows:,} {'row' if rows == 1 else 'rows'} with no value of {target!r}.")
+
+
 def suggest(name: object, choices: Iterable[str]) -> str:
     """The sentence that ends an error about an unknown name: the nearest one, or the first few."""
     names = list(choices)

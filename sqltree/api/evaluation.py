@@ -12,11 +12,11 @@ from sqltree.api import metrics
 from sqltree.api.database import Table
 from sqltree.api.scoring import conformed
 from sqltree.engines.base import Workspace, by_column
-from sqltree.errors import DataError, LimitError, warn
+from sqltree.errors import DataError, LimitError, warn, warn_of_unlabelled
 from sqltree.export.captions import deviation
 from sqltree.export.evaluation import Evaluation
 from sqltree.export.reasons import describe_rules
-from sqltree.export.wording import counted, describe_levels
+from sqltree.export.wording import describe_levels
 from sqltree.limits import MAX_CLASSES
 from sqltree.model import Feature, Model
 from sqltree.queries import evaluation as queries
@@ -138,7 +138,7 @@ def report_unlabelled(name: str, count: int, any_left: bool) -> None:
     if not any_left:
         raise DataError(f"No row has a value of {name!r} to compare with. Give rows whose target is known.")
     if count:
-        warn(f"Left out {counted(count, 'row', 'rows')} with no value of {name!r}.")
+        warn_of_unlabelled(name, count)
 
 
 def _leaves(model: Model, reached: Mapping[int, int], errors: Mapping[int, float]) -> pd.DataFrame:

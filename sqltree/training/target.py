@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from sqltree.algorithms import Task
 from sqltree.engines.base import Workspace
-from sqltree.errors import DataError, LimitError, ParameterError, suggest, warn
+from sqltree.errors import DataError, LimitError, ParameterError, suggest, warn_of_unlabelled
 from sqltree.limits import MAX_CLASSES, MAX_INFERRED_CLASSES, MAX_MAGNITUDE
 from sqltree.model import Feature, Value
 from sqltree.model.columns import NUMBER_KINDS
@@ -104,7 +104,7 @@ def read_target(
     if weight:
         _check_weights(weight.name, groups)
     if unlabelled:
-        warn(f"Left out {unlabelled:,} row{'s' * (unlabelled > 1)} with no value of {feature.name!r}.")
+        warn_of_unlabelled(feature.name, unlabelled)
         source = source.where(sql(":y IS NOT NULL", y=value))
 
     classes: tuple[Value, ...] = ()
