@@ -9,17 +9,18 @@ import duckdb
 import pandas as pd
 from sqlglot import exp
 
-from sqltree.engines import output, syntax
 from sqltree.engines.base import Creatable, Engine
 from sqltree.engines.connecting import engine_for
 from sqltree.engines.duckdb import DuckDB, DuckDBRelation
-from sqltree.engines.sources.frames import is_frame, read_frame
-from sqltree.engines.sources.paths import read_paths
-from sqltree.engines.sources.reading import FLAGS, Reading
-from sqltree.engines.syntax import Relation
 from sqltree.errors import DataError, EngineError, OutputError, ParameterError, suggest
 from sqltree.files import PathLike, writing
 from sqltree.model import Column, Feature
+from sqltree.sources import output
+from sqltree.sources.frames import is_frame, read_frame
+from sqltree.sources.paths import read_paths
+from sqltree.sources.reading import FLAGS, Reading
+from sqltree.sql.build import Relation, as_query, select
+from sqltree.sql.rendering import render, verbatim
 
 __all__ = ["Database", "Reading", "Table", "connect", "open_source"]
 
@@ -40,7 +41,7 @@ class Table:
     @property
     def sql(self) -> str:
         """The query that gives these rows, in the database's dialect."""
-        return syntax.render(self._query, self.engine.dialect.name, pretty=True)
+        return render(self._query, self.engine.dialect.name, pretty=True)
 
     @cached_property
     def columns(self) -> list[Column]:
@@ -48,7 +49,7 @@ class Table:
 
     def where(self, condition: str) -> "Table":
         """The rows that meet a condition, written in the database's own dialect."""
-        rows = Table(self.engine, syntax.select(self.relation).where(syntax.verbatim(condition), copy=False))
+        rows = Table(self.engine, select(self.relation).where(verbatim(condition), copy=False))
         try:
             _ = rows.columns
         except EngineError as error:
@@ -83,7 +84,7 @@ class Table:
 
     @property
     def _query(self) -> exp.Query:
-        return syntax.as_query(self.relation)
+        return as_query(self.relation)
 
     def _knowing(self, known: Sequence[Feature]) -> "Table":
         """These rows, with the `known` columns in their trained types where the source leaves types open."""
@@ -150,7 +151,7 @@ class Database:
 
     def query(self, sql: str) -> Table:
         """The rows of a SELECT in the database's own dialect. The text is sent as it is."""
-        return Table(self.engine, syntax.verbatim(sql))
+        return Table(self.engine, verbatim(sql))
 
     def read(self, source: Any, **flags: Any) -> Table:
         """Files or a data frame, read by this DuckDB.

@@ -8,19 +8,19 @@ from typing import Any
 import pandas as pd
 from sqlglot import exp
 
-from sqltree.api import metrics
+from sqltree.analysis import metrics
+from sqltree.analysis.report import Evaluation
 from sqltree.api.database import Table
 from sqltree.api.scoring import conformed
 from sqltree.engines.base import Workspace, by_column
 from sqltree.errors import DataError, LimitError, warn, warn_of_unlabelled
-from sqltree.export.captions import deviation
-from sqltree.export.evaluation import Evaluation
-from sqltree.export.reasons import describe_rules
-from sqltree.export.wording import describe_levels
 from sqltree.limits import MAX_CLASSES
 from sqltree.model import Feature, Model
 from sqltree.queries import evaluation as queries
 from sqltree.queries.scoring import end_nodes, spreads
+from sqltree.wording.captions import deviation
+from sqltree.wording.phrases import describe_levels
+from sqltree.wording.reasons import describe_rules
 
 __all__ = ["Evaluation", "evaluate", "report_unlabelled", "score"]
 

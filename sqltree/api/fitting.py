@@ -13,12 +13,11 @@ from sqltree.api.progress import progress_bar
 from sqltree.api.roles import Columns, left_out
 from sqltree.api.scoring import conformed
 from sqltree.engines.base import Workspace
-from sqltree.engines.sources.frames import declared_categories
 from sqltree.errors import ColumnError, ParameterError
-from sqltree.export.wording import describe_first_branch
 from sqltree.model import Feature, Model
 from sqltree.model.columns import NUMBER_KINDS
 from sqltree.queries.prepare.source import Source
+from sqltree.sources.frames import declared_categories
 from sqltree.training import checks
 from sqltree.training.dataset import stage
 from sqltree.training.inputs import read_folds, read_inputs
@@ -27,6 +26,7 @@ from sqltree.training.pruning.losses import Loss, validation_losses
 from sqltree.training.ranking import Scores, score_features
 from sqltree.training.target import Target, infer_task, read_target
 from sqltree.training.train import train
+from sqltree.wording.phrases import describe_first_branch
 
 
 def fit(

@@ -6,16 +6,14 @@ from typing import Any
 import numpy as np
 
 from sqltree.api.database import Table, open_source
-from sqltree.engines import syntax
 from sqltree.errors import ColumnError, suggest
-from sqltree.export import select
 from sqltree.export.formatting import laid_out
-from sqltree.export.select import SOURCE
+from sqltree.export.select import SOURCE, check_has_probabilities, scored
 from sqltree.model import Column, Feature, Model
 from sqltree.queries import scoring
-from sqltree.queries.build import Expr, integer, named, sql, user_column
 from sqltree.queries.conforming import all_missing, converted
 from sqltree.queries.values import is_missing
+from sqltree.sql.build import Expr, integer, named, select, sql, user_column, user_named
 
 
 def apply(model: Model, source: Any) -> np.ndarray:
@@ -37,7 +35,7 @@ def predict(model: Model, source: Any) -> np.ndarray:
 
 def predict_proba(model: Model, source: Any) -> np.ndarray:
     """Each row's probability of each class."""
-    select.check_has_probabilities(model)
+    check_has_probabilities(model)
     if not scoring.spreads(model):
         return np.array(model.tree.probabilities).take(apply(model, source), axis=0)
     table = conformed(model, source)
@@ -54,10 +52,10 @@ def predict_table(model: Model, source: Any, probabilities: bool = False, reason
         # The tree reads the converted columns, while the source's own pass by under other names.
         passing = {name: f"sqltree_column_{position}" for position, name in enumerate(names)}
         own = [named(user_column(name, SOURCE), alias) for name, alias in passing.items()]
-        relation = syntax.select(relation, *own, *_named(conversions))
-        kept = [syntax.named(user_column(alias, SOURCE), name) for name, alias in passing.items()]
+        relation = select(relation, *own, *_named(conversions))
+        kept = [user_named(user_column(alias, SOURCE), name) for name, alias in passing.items()]
     dialect = table.engine.dialect
-    query = select.scored(
+    query = scored(
         model, relation, dialect, taken=names, probabilities=probabilities, reasons=reasons, kept=kept
     )
     return Table(table.engine, laid_out(query, dialect))
@@ -71,11 +69,11 @@ def conformed(model: Model, source: Any, also: Sequence[Feature] = ()) -> Table:
         return table
     replaced = {name.lower() for name in conversions}
     others = [user_column(c.name, SOURCE) for c in table.columns if c.name.lower() not in replaced]
-    return Table(table.engine, syntax.select(table.relation, *others, *_named(conversions)))
+    return Table(table.engine, select(table.relation, *others, *_named(conversions)))
 
 
 def _named(values: Mapping[str, Expr]) -> list[Expr]:
-    return [syntax.named(value, name) for name, value in values.items()]
+    return [user_named(value, name) for name, value in values.items()]
 
 
 def _conversions(model: Model, table: Table, also: Sequence[Feature] = ()) -> dict[str, Expr]:
@@ -115,10 +113,10 @@ def _column_for(feature: Feature, model: Model, columns: Sequence[Column]) -> Co
 def _holds_a_value(table: Table, column: Column) -> bool:
     """An empty column's type is an accident of its format, so it can stand for any."""
     missing = is_missing(user_column(column.name, SOURCE), column.kind or "text", table.engine.dialect)
-    known = syntax.select(table.relation, integer(1)).where(sql("NOT :missing", missing=missing)).limit(1)
+    known = select(table.relation, integer(1)).where(sql("NOT :missing", missing=missing)).limit(1)
     return bool(table.engine.fetch(known))
 
 
 def _fetch(table: Table, values: Sequence[Expr], dtype: type[np.generic]) -> np.ndarray:
-    query = syntax.select(table.relation, *(named(value, f"value_{i}") for i, value in enumerate(values)))
+    query = select(table.relation, *(named(value, f"value_{i}") for i, value in enumerate(values)))
     return Table(table.engine, laid_out(query, table.engine.dialect)).to_pandas().to_numpy(dtype, copy=True)

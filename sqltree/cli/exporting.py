@@ -7,9 +7,12 @@ import click
 
 from sqltree.api.storage import load_model
 from sqltree.cli import flags, results
+from sqltree.display import picture, tables, text
+from sqltree.display.page import html
+from sqltree.display.pictures import dot, svg
 from sqltree.errors import ParameterError
-from sqltree.export import dot, html, picture, rules, sql, svg, tables, text
-from sqltree.export.dbt import to_dbt
+from sqltree.export import rules, sql
+from sqltree.export.dbt.files import to_dbt
 
 _TEXTS = {"text": text.to_text, "dot": dot.to_dot, "svg": svg.to_svg, "html": html.to_html}
 _PICTURES = ("dot", "svg", "png", "html")

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import click
 
-from sqltree.engines.sources.reading import FLAGS as READING
+from sqltree.sources.reading import FLAGS as READING
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 
 import click
 
+from sqltree.display.text import aligned
 from sqltree.errors import OutputError
-from sqltree.export.text import aligned
-from sqltree.export.wording import describe_name
 from sqltree.files import write_text
+from sqltree.wording.phrases import describe_name
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -13,9 +13,9 @@ from sqltree.api.database import Table
 from sqltree.cli import results
 from sqltree.cli.messages import say
 from sqltree.cli.sources import connected
-from sqltree.engines.sources.paths import format_of
 from sqltree.files import check_writable
 from sqltree.queries.scoring import used_features
+from sqltree.sources.paths import format_of
 
 
 def predict(

@@ -14,13 +14,13 @@ from sqltree.api.roles import Columns, left_out
 from sqltree.cli import flags, results
 from sqltree.cli.messages import say
 from sqltree.cli.sources import connected
+from sqltree.display.tables import pruning_table
+from sqltree.display.text import to_text
 from sqltree.errors import ParameterError, warn
-from sqltree.export.tables import pruning_table
-from sqltree.export.text import to_text
-from sqltree.export.wording import counted, describe_name
 from sqltree.files import check_writable
 from sqltree.model import Column, Kind, Model, Value
 from sqltree.model.columns import NUMBER_KINDS
+from sqltree.wording.phrases import counted, describe_name
 
 _CLASS_READERS: Mapping[Kind | None, Callable[[str], Value]] = {
     "integer": int,

@@ -13,11 +13,12 @@ from typing import Any, Literal
 from sqlglot import exp
 
 from sqltree.dialects import Dialect
-from sqltree.engines import syntax
 from sqltree.engines.interrupts import stopping_on_ctrl_c
-from sqltree.engines.syntax import Relation
 from sqltree.errors import DataError, EngineError
 from sqltree.model import Column, Kind, Value
+from sqltree.sql.build import Relation, select, user_named
+from sqltree.sql.identifiers import scratch_name, table_named
+from sqltree.sql.rendering import render
 
 log = logging.getLogger("sqltree.sql")
 
@@ -68,18 +69,18 @@ class Engine(ABC):
         if self.owned:
             self.connection.close()
 
-    def run(self, statement: str) -> list[Row]:
+    def run(self, statement: str, purpose: str = "") -> list[Row]:
         with self._sending(statement):
             return self._run(statement)
 
     def render(self, statement: exp.Expr) -> str:
-        return syntax.render(statement, self.dialect.name, pretty=log.isEnabledFor(logging.DEBUG))
+        return render(statement, self.dialect.name, pretty=log.isEnabledFor(logging.DEBUG))
 
     def reusable(self, query: exp.Query) -> exp.Query:
         """A query that will be part of many statements, in the form that is quickest to render."""
         return query
 
-    def fetch(self, query: exp.Query) -> list[Row]:
+    def fetch(self, query: exp.Query, purpose: str = "") -> list[Row]:
         return self.run(self.render(query))
 
     def batches(self, query: exp.Query) -> Iterator[list[Row]]:
@@ -88,11 +89,11 @@ class Engine(ABC):
 
     def table(self, name: str) -> exp.Table:
         """The table that `schema.table` means here, quoted."""
-        return syntax.table_named(name, self.dialect)
+        return table_named(name, self.dialect)
 
     def exists(self, table: exp.Table) -> bool:
         try:
-            self.fetch(syntax.select(table).limit(0))
+            self.fetch(select(table).limit(0))
         except EngineError:
             return False
         return True
@@ -105,7 +106,7 @@ class Engine(ABC):
         """A query that gives these equally long, non-empty columns of BIGINTs and finite DOUBLEs."""
         # One text a column: parsers take many times as long over the same numbers in VALUES.
         unnested = (exp.Anonymous(this="UNNEST", expressions=[self._array(x)]) for x in columns.values())
-        return exp.Select(expressions=list(map(syntax.named, unnested, columns)))
+        return exp.Select(expressions=list(map(user_named, unnested, columns)))
 
     @contextmanager
     def workspace(self) -> Iterator["Workspace"]:
@@ -142,16 +143,16 @@ class Workspace:
 
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
-        self._prefix = syntax.scratch_name()
+        self._prefix = scratch_name()
         self._made = 0
         self._live: dict[str, None] = {}
 
-    def fetch(self, query: exp.Query) -> list[Row]:
+    def fetch(self, query: exp.Query, purpose: str = "") -> list[Row]:
         return self.engine.fetch(query)
 
-    def store(self, query: exp.Query, purpose: str) -> exp.Table:
+    def store(self, query: exp.Query, name: str, purpose: str = "") -> exp.Table:
         self._made += 1
-        name = f"{self._prefix}_{purpose}_{self._made}"
+        name = f"{self._prefix}_{name}_{self._made}"
         self._live[name] = None  # first, since Ctrl-C can come between the making and the noting
         self._create(name, query)
         return exp.table_(name)
@@ -181,7 +182,7 @@ class ReadOnlyWorkspace(Workspace):
         self._steps: dict[str, exp.CTE] = {}
         self._needs: dict[str, set[str]] = {}
 
-    def fetch(self, query: exp.Query) -> list[Row]:
+    def fetch(self, query: exp.Query, purpose: str = "") -> list[Row]:
         needed = self._needed_by(query)
         steps = [step for name, step in self._steps.items() if name in needed]
         if steps:

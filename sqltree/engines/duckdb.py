@@ -14,13 +14,14 @@ import pandas as pd
 from sqlglot import exp
 
 from sqltree.dialects import dialect_named
-from sqltree.engines import syntax
 from sqltree.engines.base import Constants, Creatable, Engine, Row, Workspace, finishing, log
 from sqltree.engines.interrupts import stopping_on_ctrl_c
 from sqltree.engines.memory import MemoryDatabase
-from sqltree.engines.syntax import Relation
 from sqltree.errors import EngineError, OutputError, ParameterError
 from sqltree.model import Column, Kind
+from sqltree.sql.build import Relation, duckdb_sql, select, user_named
+from sqltree.sql.identifiers import SCRATCH_NAME, scratch_name
+from sqltree.sql.rendering import verbatim
 
 _TYPES: dict[Kind, str] = {
     "integer": "tinyint smallint integer bigint hugeint utinyint usmallint uinteger ubigint uhugeint",
@@ -75,7 +76,7 @@ class DuckDB(Engine):
 
     def columns(self, source: Relation) -> list[Column]:
         # Binding runs nothing, so a misspelt name does not abort the user's transaction.
-        statement = self.render(syntax.select(source))
+        statement = self.render(select(source))
         with self._sending(statement), self._guarded():
             bound = self._bind(statement)
             return [Column(name, _kind(type_), str(type_)) for name, type_, *_ in bound.description]
@@ -91,7 +92,7 @@ class DuckDB(Engine):
 
     def reusable(self, query: exp.Query) -> exp.Query:
         is_read = log.isEnabledFor(logging.DEBUG)  # text could not be laid out again
-        return query if is_read else syntax.select(syntax.verbatim(self.render(query)))
+        return query if is_read else select(verbatim(self.render(query)))
 
     def constants(self, columns: Constants) -> exp.Query:
         """UNNEST hides the rows' number and range, which the planner needs to join to them by position."""
@@ -103,9 +104,9 @@ class DuckDB(Engine):
             exp.Anonymous(this="LIST_EXTRACT", expressions=[self._array(x), place]) for x in columns.values()
         )
         places = exp.Anonymous(this="GENERATE_SERIES", expressions=[exp.convert(1), exp.convert(size)])
-        return syntax.select(exp.Table(this=places), *map(syntax.named, cells, columns))
+        return select(exp.Table(this=places), *map(user_named, cells, columns))
 
-    def fetch(self, query: exp.Query) -> list[Row]:
+    def fetch(self, query: exp.Query, purpose: str = "") -> list[Row]:
         try:
             return super().fetch(query)
         except EngineError as error:
@@ -113,27 +114,27 @@ class DuckDB(Engine):
                 raise
         # DuckDB 1 needs pytz to hand over a time with a zone, so ask for such columns in UTC.
         values = [
-            syntax.fill("MAKE_TIMESTAMP(EPOCH_US(:x))" if column.kind == "timestamptz" else ":x", x=position)
+            duckdb_sql("MAKE_TIMESTAMP(EPOCH_US(:x))" if column.kind == "timestamptz" else ":x", x=position)
             for number, column in enumerate(self.columns(query), start=1)
             for position in [exp.PositionalColumn(this=exp.convert(number))]
         ]
-        return super().fetch(syntax.select(query, *values))
+        return super().fetch(select(query, *values))
 
-    def frame(self, query: exp.Query) -> pd.DataFrame:
+    def frame(self, query: exp.Query, purpose: str = "") -> pd.DataFrame:
         statement = self.render(query)
         with self._sending(statement), self._guarded():
             frame: pd.DataFrame = self._execute(statement).df()
         return frame
 
-    def keep(self, query: exp.Query) -> exp.Table:
+    def keep(self, query: exp.Query, purpose: str = "") -> exp.Table:
         """A query's rows, in order, in a table that lasts as long as the connection."""
-        name = syntax.scratch_name()
+        name = scratch_name()
         self.run(f"CREATE TEMPORARY TABLE {name} AS {self.render(query)}")
         return exp.table_(name)
 
     def register(self, frame: object) -> exp.Table:
         """Let queries read a data frame where it is, until the engine is closed."""
-        name = syntax.scratch_name()
+        name = scratch_name()
         with self._turn, self._guarded():
             self.connection.register(name, frame)
         self._registered.append(name)
@@ -248,7 +249,7 @@ class DuckDBRelation(DuckDB):
         # DuckDB 1 hides the connection, so there Ctrl-C has to wait for the tasks that are running.
         super().__init__(getattr(relation, "_con", relation))
         self._relation = relation
-        self.source = exp.table_(syntax.scratch_name())
+        self.source = exp.table_(scratch_name())
 
     def register(self, frame: object) -> exp.Table:
         if self.connection is self._relation:
@@ -279,7 +280,7 @@ def _kind(type_: Any) -> Kind | None:
 
 
 def _reads_scratch(query: exp.Query) -> bool:
-    return any(syntax.SCRATCH_NAME.match(table.name) for table in query.find_all(exp.Table))
+    return any(SCRATCH_NAME.match(table.name) for table in query.find_all(exp.Table))
 
 
 @contextmanager

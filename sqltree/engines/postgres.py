@@ -10,11 +10,11 @@ import numpy as np
 from sqlglot import exp
 
 from sqltree.dialects import dialect_named
-from sqltree.engines import syntax
 from sqltree.engines.base import BATCH_ROWS, Creatable, Engine, ReadOnlyWorkspace, Row, Workspace
-from sqltree.engines.syntax import Relation
 from sqltree.errors import EngineError
 from sqltree.model import Column, Kind
+from sqltree.sql.build import Relation, select
+from sqltree.sql.identifiers import scratch_name
 
 KINDS: dict[str, Kind] = {
     "int2": "integer", "int4": "integer", "int8": "integer", "float4": "float", "float8": "float",
@@ -63,7 +63,7 @@ class Postgres(Engine):
         )
 
     def columns(self, source: Relation) -> list[Column]:
-        statement = self.render(syntax.select(source).limit(0))
+        statement = self.render(select(source).limit(0))
         with self._sending(statement), self._cursor() as cursor:
             result = cursor.execute(statement, prepare=False).pgresult
             names = [column.name for column in cursor.description]
@@ -87,7 +87,7 @@ class Postgres(Engine):
 
     def batches(self, query: exp.Query) -> Iterator[list[Row]]:
         statement = self.render(query)
-        with self._sending(statement), self._cursor(syntax.scratch_name()) as cursor:
+        with self._sending(statement), self._cursor(scratch_name()) as cursor:
             cursor.execute(statement)
             while batch := cursor.fetchmany(BATCH_ROWS):
                 yield batch
@@ -97,7 +97,7 @@ class Postgres(Engine):
         with self._turn, self._transaction():
             if replace and what == "TABLE":  # the query may read the old table, so that goes last
                 draft = name.copy()
-                draft.set("this", exp.to_identifier(syntax.scratch_name()))
+                draft.set("this", exp.to_identifier(scratch_name()))
                 self.run(f"CREATE TABLE {self.render(draft)} AS {body}")
                 self.run(f"DROP TABLE {target}")
                 self.run(f"ALTER TABLE {self.render(draft)} RENAME TO {self.render(name.this)}")

@@ -11,7 +11,6 @@ from typing import Any, TypeVar
 from sqlglot import exp
 
 from sqltree.dialects import dialect_named
-from sqltree.engines import syntax
 from sqltree.engines.base import (
     BATCH_ROWS,
     Constants,
@@ -22,9 +21,10 @@ from sqltree.engines.base import (
     finishing,
     number_type,
 )
-from sqltree.engines.syntax import Relation
 from sqltree.errors import EngineError
 from sqltree.model import Column, Kind, Value
+from sqltree.sql.build import Relation, select, sql
+from sqltree.sql.identifiers import scratch_name
 
 KINDS: dict[str, Kind] = {
     "byte": "integer", "short": "integer", "integer": "integer", "long": "integer",
@@ -43,7 +43,7 @@ class Spark(Engine):
     dialect = dialect_named("spark")
 
     def columns(self, source: Relation) -> list[Column]:
-        fields = self.apply(self.render(syntax.select(source)), lambda frame: frame.schema)
+        fields = self.apply(self.render(select(source)), lambda frame: frame.schema)
         return [
             Column(field.name, KINDS.get(field.dataType.typeName()), field.dataType.simpleString())
             for field in fields
@@ -75,7 +75,7 @@ class Spark(Engine):
 
     def constants(self, columns: Constants) -> exp.Query:
         arrays = [
-            syntax.fill(
+            sql(
                 "FROM_JSON(:numbers, :type)",
                 "spark",
                 numbers=self._array_text(values),
@@ -96,7 +96,7 @@ class Spark(Engine):
             return
         # Spark's own catalog has no transactions, so the old table goes only once the new one is whole.
         draft = name.copy()
-        draft.set("this", exp.to_identifier(syntax.scratch_name()))
+        draft.set("this", exp.to_identifier(scratch_name()))
 
         def settle() -> None:
             if self.exists(name):
@@ -118,7 +118,7 @@ class Spark(Engine):
         from pyspark import inheritable_thread_target
 
         context: Any = vars(self.connection).get("_sc")
-        tag = syntax.scratch_name()
+        tag = scratch_name()
 
         def tagged() -> T:
             context.addJobTag(tag)
@@ -169,7 +169,7 @@ class _Checkpoints(Workspace):
         super().__init__(engine)
         self._frames: dict[str, Any] = {}
 
-    def fetch(self, query: exp.Query) -> list[Row]:
+    def fetch(self, query: exp.Query, purpose: str = "") -> list[Row]:
         with self._with_steps_stored(query) as short:
             return super().fetch(short)
 
@@ -188,8 +188,8 @@ class _Checkpoints(Workspace):
         stored = []
         for step in query.ctes:
             if step.args.get("materialized"):
-                stored.append(self.store(_after(steps, syntax.select(step.this)), "step"))
-                step = exp.CTE(this=syntax.select(stored[-1]), alias=step.args["alias"])
+                stored.append(self.store(_after(steps, select(step.this)), "step"))
+                step = exp.CTE(this=select(stored[-1]), alias=step.args["alias"])
             steps.append(step)
         yield _after(steps, query)
         for table in stored:

@@ -9,7 +9,6 @@ from typing import Self
 from sqlglot import exp
 
 from sqltree.dialects import dialect_named
-from sqltree.engines import syntax
 from sqltree.engines.base import (
     BATCH_ROWS,
     Constants,
@@ -22,9 +21,11 @@ from sqltree.engines.base import (
     number_type,
 )
 from sqltree.engines.interrupts import stopping_on_ctrl_c
-from sqltree.engines.syntax import Relation
 from sqltree.errors import EngineError
 from sqltree.model import Column, Kind
+from sqltree.sql.build import Relation, select, sql, user_column
+from sqltree.sql.identifiers import scratch_name
+from sqltree.sql.rendering import verbatim
 
 # A column may hold anything, whatever its declared type, so each value is put in one of these classes.
 _CLASS_OF_VALUE = """
@@ -63,10 +64,8 @@ class SQLite(Engine):
 
     def columns(self, source: Relation) -> list[Column]:
         declared = self._declared_types(source)
-        classes = [
-            syntax.fill(_CLASS_OF_VALUE, "sqlite", x=exp.column(name, "s", quoted=True)) for name in declared
-        ]
-        [found] = self.fetch(syntax.select(source, *classes))
+        classes = [sql(_CLASS_OF_VALUE, "sqlite", x=exp.column(name, "s", quoted=True)) for name in declared]
+        [found] = self.fetch(select(source, *classes))
         return [
             _column(name, type_, set(held.split(",")) if held else set())
             for (name, type_), held in zip(declared.items(), found, strict=True)
@@ -101,7 +100,7 @@ class SQLite(Engine):
         names = [
             exp.alias_(exp.column(f"column{place}"), name) for place, name in enumerate(columns, start=1)
         ]
-        return syntax.select(syntax.verbatim(f"VALUES {rows}"), *names)
+        return select(verbatim(f"VALUES {rows}"), *names)
 
     def create(self, what: Creatable, name: exp.Table, query: exp.Query, *, replace: bool) -> None:
         target = self.render(name)
@@ -114,12 +113,12 @@ class SQLite(Engine):
                 return
             # CREATE TABLE AS would forget which columns are dates and booleans.
             layout = ", ".join(
-                " ".join(self.render(syntax.column(word)) for word in (column, type_) if word)
+                " ".join(self.render(user_column(word)) for word in (column, type_) if word)
                 for column, type_ in self._declared_types(query).items()
             )
             space = Workspace(self)
             if replace:  # the query may read the old table
-                query = syntax.select(space.store(query, "draft"))
+                query = select(space.store(query, "draft"))
                 self.run(f"DROP TABLE {target}")
             self.run(f"CREATE TABLE {target} ({layout})")
             self.run(f"INSERT INTO {target} {self.render(query)}")
@@ -128,9 +127,9 @@ class SQLite(Engine):
     def _declared_types(self, source: Relation) -> dict[str, str]:
         if self._is_query_only():  # no view can be made, and only a table can be asked directly
             return self._table_types(source) if isinstance(source, exp.Table) else self._untyped(source)
-        view = syntax.scratch_name()
+        view = scratch_name()
         with self._turn, finishing(lambda: self.run(f"DROP VIEW IF EXISTS {view}")):
-            self.run(f"CREATE TEMPORARY VIEW {view} AS {self.render(syntax.select(source))}")
+            self.run(f"CREATE TEMPORARY VIEW {view} AS {self.render(select(source))}")
             return self._table_types(exp.table_(view))
 
     def _table_types(self, table: exp.Table) -> dict[str, str]:
@@ -139,7 +138,7 @@ class SQLite(Engine):
         return {name: type_ for _, name, type_, *_ in described} or self._untyped(table)
 
     def _untyped(self, source: Relation) -> dict[str, str]:
-        statement = self.render(syntax.select(source).limit(0))
+        statement = self.render(select(source).limit(0))
         with self._sending(statement), self._cursor() as cursor:
             return {name: "" for name, *_ in cursor.execute(statement).description}
 
@@ -162,7 +161,7 @@ class SQLite(Engine):
 
     @contextmanager
     def _savepoint(self) -> Iterator[None]:
-        name = syntax.scratch_name()
+        name = scratch_name()
         self.run(f"SAVEPOINT {name}")
         with finishing(lambda: self.run(f"RELEASE {name}")):
             try:

@@ -6,8 +6,12 @@ import pandas as pd
 from sklearn import exceptions
 
 from sqltree.api import storage
+from sqltree.display import picture, tables, text
+from sqltree.display.page import html
+from sqltree.display.pictures import dot
 from sqltree.errors import SqltreeError
-from sqltree.export import dbt, dot, html, picture, rules, sql, tables, text
+from sqltree.export import rules, sql
+from sqltree.export.dbt import files as dbt
 from sqltree.files import PathLike
 from sqltree.model import Model, Value
 

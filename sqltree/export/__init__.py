@@ -1,1 +1,1 @@
-"""From a model to SQL, dbt files, text and pictures."""
+"""A model as SQL text, rules or dbt files."""

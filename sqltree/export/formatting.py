@@ -6,9 +6,9 @@ import sqlglot
 from sqlglot import ErrorLevel, exp
 
 from sqltree.dialects import Dialect
-from sqltree.engines import syntax
 from sqltree.errors import LimitError
-from sqltree.queries.build import Expr
+from sqltree.sql.build import Expr
+from sqltree.sql.rendering import LINE_BREAK, render
 
 SMALLER_TREE = "Train a smaller tree: lower max_depth or max_leaf_nodes, or prune it."
 
@@ -17,7 +17,7 @@ def formatted(node: Expr, dialect: Dialect, bytes_beside: int = 0) -> str:
     """The text of an expression or a query. Its indentation goes first if it is too long."""
     _check_comparisons(node, dialect)
     for step in ("  ", ""):
-        text = syntax.render(laid_out(node, dialect, step), dialect.name, pretty=isinstance(node, exp.Query))
+        text = render(laid_out(node, dialect, step), dialect.name, pretty=isinstance(node, exp.Query))
         size = len(text.encode()) + bytes_beside
         if not dialect.max_query_bytes or size <= dialect.max_query_bytes:
             return text
@@ -28,11 +28,11 @@ def formatted(node: Expr, dialect: Dialect, bytes_beside: int = 0) -> str:
 
 
 def one_line(node: Expr, dialect: Dialect) -> str:
-    return syntax.render(_CaseWriter(dialect, "", " ").copy(node, ""), dialect.name)
+    return render(_CaseWriter(dialect, "", " ").copy(node, ""), dialect.name)
 
 
 def laid_out(node: Expr, dialect: Dialect, step: str = "  ") -> Any:
-    """A copy in which each CASE is already written, a WHEN a line. It is for `syntax.render`."""
+    """A copy in which each CASE is already written, a WHEN a line. It is for `render`."""
     return _CaseWriter(dialect, step, "\n").copy(node, "")
 
 
@@ -66,7 +66,7 @@ class _CaseWriter:
                 row = self._with_parts_copied(node, margin)
                 return exp.Var(this=self.generator.generate(row, copy=False))
             case exp.Identifier() | exp.Var():  # a line break in a name must not be indented
-                return type(node)(**{**node.args, "this": node.name.replace("\n", syntax.LINE_BREAK)})
+                return type(node)(**{**node.args, "this": node.name.replace("\n", LINE_BREAK)})
             case exp.Expr():
                 return self._with_parts_copied(node, margin)
         return node

@@ -6,13 +6,13 @@ import pandas as pd
 from sqlglot import exp
 
 from sqltree.dialects import Dialect, dialect_named
-from sqltree.export.captions import share_of_rows
 from sqltree.export.formatting import one_line
-from sqltree.export.reasons import describe_rules
 from sqltree.model import Model
-from sqltree.queries.build import Expr, all_of
 from sqltree.queries.predicates import Region, merged_regions, missing_branch, region
 from sqltree.queries.scoring import predicates_for
+from sqltree.sql.build import Expr, all_of
+from sqltree.wording.captions import share_of_rows
+from sqltree.wording.reasons import describe_rules
 
 
 def to_rules(model: Model, dialect: str = "duckdb") -> pd.DataFrame:

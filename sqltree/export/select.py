@@ -9,16 +9,15 @@ from typing import NamedTuple
 from sqlglot import exp
 
 from sqltree.dialects import Dialect
-from sqltree.engines import syntax
 from sqltree.errors import ParameterError, warn
-from sqltree.export.reasons import describe_rules
 from sqltree.model import Kind, Model, Value
 from sqltree.queries import scoring
-from sqltree.queries.build import Expr, column, integer, named
 from sqltree.queries.constants import constant_rows
 from sqltree.queries.values import literal
+from sqltree.sql.build import Expr, Relation, column, integer, named, select
+from sqltree.wording.reasons import describe_rules
 
-SOURCE = "s"  # as syntax.select calls it
+SOURCE = "s"  # as select calls it
 
 
 class _Output(NamedTuple):
@@ -30,7 +29,7 @@ class _Output(NamedTuple):
 
 def scored(
     model: Model,
-    source: syntax.Relation,
+    source: Relation,
     dialect: Dialect,
     *,
     taken: Sequence[str],
@@ -52,7 +51,7 @@ def scored(
     else:
         join, answers = _by_join(model, dialect, outputs)
     aliases = [exp.Alias(this=answer, alias=name) for answer, name in zip(answers, names, strict=True)]
-    query = syntax.select(relation, *(kept or [everything]), *aliases)
+    query = select(relation, *(kept or [everything]), *aliases)
     return query.join(join, copy=False) if join else query
 
 
@@ -120,7 +119,7 @@ def _outputs(model: Model, dialect: Dialect, probabilities: bool, reasons: bool)
 
 
 def _by_position(
-    model: Model, source: syntax.Relation, dialect: Dialect, outputs: Sequence[_Output], helper: str
+    model: Model, source: Relation, dialect: Dialect, outputs: Sequence[_Output], helper: str
 ) -> tuple[exp.Select, list[Expr]]:
     """An inner query finds the leaf, and each answer is picked from a list. Rows keep their order."""
     positions = {index: position for position, index in enumerate(scoring.end_nodes(model), start=1)}
@@ -129,7 +128,7 @@ def _by_position(
         [literal(output.at_node(index), output.kind, dialect) for index in positions] for output in outputs
     ]
     answers = [scoring.pick(values, column(helper, SOURCE), dialect) for values in lists]
-    return syntax.select(source, _all_columns(), named(position, helper)), answers
+    return select(source, _all_columns(), named(position, helper)), answers
 
 
 def _by_join(model: Model, dialect: Dialect, outputs: Sequence[_Output]) -> tuple[exp.Join, list[Expr]]:

@@ -3,13 +3,13 @@
 from sqlglot import exp
 
 from sqltree.dialects import Dialect, dialect_named
-from sqltree.engines import syntax
 from sqltree.errors import ParameterError, suggest
 from sqltree.export import select
 from sqltree.export.formatting import formatted
-from sqltree.export.wording import describe_value
 from sqltree.model import Model, Value
 from sqltree.queries import scoring
+from sqltree.sql.identifiers import table_named
+from sqltree.wording.phrases import describe_value
 
 OUTPUTS = ("prediction", "leaf", "probability", "reason")
 
@@ -65,4 +65,4 @@ def _table(name: str, dialect: Dialect) -> exp.Table:
         raise ParameterError(
             "table must be a name, such as 'mart.customers'. To score data, use predict_table."
         )
-    return syntax.table_named(name, dialect)
+    return table_named(name, dialect)

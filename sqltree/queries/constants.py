@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from sqlglot import exp
 
 from sqltree.dialects import Dialect
-from sqltree.queries.build import Expr, table, union_all
+from sqltree.sql.build import Expr, table, union_all
 
 
 def constant_rows(

@@ -5,8 +5,8 @@ from sqlglot import exp
 from sqltree.dialects import Dialect
 from sqltree.model import Feature, Model
 from sqltree.queries import scoring
-from sqltree.queries.build import Expr, case, column, integer, named, query, sql, union_all, with_steps
 from sqltree.queries.values import comparable, compared, is_missing, reference
+from sqltree.sql.build import Expr, case, column, integer, named, query, sql, union_all, with_steps
 
 # The class number of a target that training never saw.
 UNSEEN = -1

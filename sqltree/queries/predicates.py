@@ -15,8 +15,8 @@ from sqlglot import exp
 from sqltree.dialects import Dialect
 from sqltree.model import Feature, Groups, IsMissing, Split, Test, Tree, Value
 from sqltree.model.tree import branch_count
-from sqltree.queries.build import Expr, all_of, any_of, case, integer
 from sqltree.queries.values import comparable, compared, is_missing, is_nan, is_null, reference
+from sqltree.sql.build import Expr, all_of, any_of, case, integer
 
 
 class Bound(NamedTuple):

@@ -10,10 +10,10 @@ from sqltree.dialects import Dialect
 from sqltree.errors import LimitError
 from sqltree.model import Feature, Kind, Model, Value
 from sqltree.model.tree import PROBABILITY_STEPS
-from sqltree.queries.build import Expr, all_of, case, integer, sql
 from sqltree.queries.mixing import mixed_probability
 from sqltree.queries.predicates import Predicates, missing_branch
 from sqltree.queries.values import literal, spelled
+from sqltree.sql.build import Expr, all_of, case, integer, sql
 
 # The fewest arguments that any dialect allows a function is 127.
 MAX_ARGUMENTS = 100

@@ -13,7 +13,7 @@ from sqlglot import exp
 from sqltree.dialects import Dialect
 from sqltree.errors import LimitError
 from sqltree.model import Kind, Value
-from sqltree.queries.build import Expr, any_of, integer, user_column
+from sqltree.sql.build import Expr, any_of, integer, user_column
 
 # Put after both sides of a comparison, it makes trailing spaces count.
 END_MARK = "|"

@@ -5,10 +5,10 @@ from functools import cached_property
 
 from sqlglot import exp
 
-from sqltree.queries.build import reading, table, union_all
 from sqltree.queries.prepare.source import Relation
 from sqltree.queries.search import sums
 from sqltree.queries.search.sums import Measures
+from sqltree.sql.build import reading, table, union_all
 from sqltree.training.dataset import Dataset
 from sqltree.training.descent import Descent
 from sqltree.training.routing import Move

@@ -8,11 +8,11 @@ from sqlglot import exp
 
 from sqltree.algorithms import Algorithm
 from sqltree.engines.base import Workspace, by_column
-from sqltree.queries.build import Expr, column, double, named, query, sql, table
 from sqltree.queries.prepare import staging
 from sqltree.queries.prepare.bins import Binning, bin_count, binned
 from sqltree.queries.prepare.keys import Input, key_column, keyed
 from sqltree.queries.prepare.staging import Field, Layout
+from sqltree.sql.build import Expr, column, double, named, query, sql, table
 from sqltree.training.bins import choose_bins
 from sqltree.training.target import Target, headroom
 

@@ -5,13 +5,12 @@ from dataclasses import dataclass, field, replace
 
 from sqlglot import exp
 
-from sqltree.engines.syntax import as_query
 from sqltree.errors import warn
 from sqltree.model import Node, Split, Tree
-from sqltree.queries.build import column
 from sqltree.queries.prepare.source import Relation
 from sqltree.queries.search.routing import spread
 from sqltree.queries.search.sums import Measures, Slots, as_rows, summands
+from sqltree.sql.build import as_query, column
 from sqltree.training import totals
 from sqltree.training.dataset import Dataset
 from sqltree.training.routing import Move, leaves_waiting, plan_moves, route

@@ -5,10 +5,10 @@ from functools import cached_property
 
 from sqlglot import exp
 
-from sqltree.queries.build import reading
 from sqltree.queries.prepare.source import Relation
 from sqltree.queries.search import refinement
 from sqltree.queries.search.plan import Search
+from sqltree.sql.build import reading
 from sqltree.training.dataset import Dataset
 from sqltree.training.descent import Descent
 from sqltree.training.scratch import Scratch

@@ -7,10 +7,10 @@ from functools import cached_property
 from sqlglot import exp
 
 from sqltree.model import Node
-from sqltree.queries.build import reading
 from sqltree.queries.prepare.source import Relation
 from sqltree.queries.search.choice import Choice, best_splits
 from sqltree.queries.search.plan import Family
+from sqltree.sql.build import reading
 from sqltree.training.counting import LevelCounter
 from sqltree.training.dataset import Dataset
 from sqltree.training.descent import Descent, Foresight

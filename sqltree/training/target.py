@@ -11,9 +11,9 @@ from sqltree.errors import DataError, LimitError, ParameterError, suggest, warn_
 from sqltree.limits import MAX_CLASSES, MAX_INFERRED_CLASSES, MAX_MAGNITUDE
 from sqltree.model import Feature, Value
 from sqltree.model.columns import NUMBER_KINDS
-from sqltree.queries.build import Expr, double, integer, sql
 from sqltree.queries.prepare import profile
 from sqltree.queries.prepare.source import Source
+from sqltree.sql.build import Expr, double, integer, sql
 
 # Whole numbers up to here add up exactly as doubles, with a bit to spare for rounding.
 EXACT_TOTAL = 2.0**52

@@ -11,9 +11,9 @@ import numpy as np
 from sqlglot import exp
 
 from sqltree.model import Groups, Split, Test, Threshold, Tree, Value
-from sqltree.queries.build import named, query, sql
 from sqltree.queries.prepare.bins import bin_count, bin_of, upper_edge
 from sqltree.queries.prepare.keys import keyed, values_around
+from sqltree.sql.build import named, query, sql
 from sqltree.training.dataset import Dataset
 from sqltree.training.inputs import by_type
 from sqltree.training.numbers import between, is_typed, just_above, shortest

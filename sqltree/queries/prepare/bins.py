@@ -8,10 +8,10 @@ from functools import cached_property
 
 from sqlglot import exp
 
-from sqltree.queries.build import Expr, case, query, sql, total, union_all
 from sqltree.queries.prepare.keys import Input, key_column
 from sqltree.queries.prepare.source import Relation
 from sqltree.queries.prepare.staging import GOLDEN_RATIO
+from sqltree.sql.build import Expr, case, query, sql, total, union_all
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from sqlglot import exp
 
 from sqltree.model import Feature, Value
-from sqltree.queries.build import Expr, column, integer, left_join, named, query, sql, union_all
 from sqltree.queries.prepare.source import Relation, Source
+from sqltree.sql.build import Expr, column, integer, left_join, named, query, sql, union_all
 
 # Up to this many levels, comparing with each is quicker than a join.
 MAX_COMPARED_LEVELS = 16

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from sqlglot import exp
 
 from sqltree.model import Feature
-from sqltree.queries.build import Expr, integer, named, query, sql, union_all
 from sqltree.queries.prepare.source import Relation, Source
+from sqltree.sql.build import Expr, integer, named, query, sql, union_all
 
 # Greater weights are left out of a sum that could overflow.
 MAX_SUMMED_WEIGHT = 10**9

@@ -7,10 +7,8 @@ from sqlglot import exp
 
 from sqltree.dialects import Dialect
 from sqltree.model import Feature, Value
-from sqltree.queries.build import Expr, all_of, case, query, sql, user_column
 from sqltree.queries.values import comparable, compared, is_nan, spelled
-
-Relation = exp.Table | exp.Query
+from sqltree.sql.build import Expr, Relation, all_of, case, query, sql, user_column
 
 SECONDS_A_DAY = 86_400
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from sqlglot import exp
 
-from sqltree.queries.build import Expr, column, named, query, sql, total
 from sqltree.queries.prepare.source import Relation
+from sqltree.sql.build import Expr, column, named, query, sql, total
 
 WORD_BITS = 63
 

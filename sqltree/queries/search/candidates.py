@@ -2,11 +2,11 @@
 
 from sqlglot import exp
 
-from sqltree.queries.build import Expr, all_of, case, column, integer, named, query, sql, total, union_all
 from sqltree.queries.prepare.source import Relation
 from sqltree.queries.search import criteria, families
 from sqltree.queries.search.plan import C45_MARGIN, Search, among
 from sqltree.queries.search.sums import Measures
+from sqltree.sql.build import Expr, all_of, case, column, integer, named, query, sql, total, union_all
 
 
 def candidate_steps(search: Search) -> dict[str, exp.Query]:

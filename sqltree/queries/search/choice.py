@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 from sqlglot import exp
 
-from sqltree.queries.build import Expr, all_of, column, query, sql, table, union_all, with_steps
 from sqltree.queries.search import criteria
 from sqltree.queries.search.candidates import candidate_steps
 from sqltree.queries.search.plan import C45_MARGIN, Family, Search, among
+from sqltree.sql.build import Expr, all_of, column, query, sql, table, union_all, with_steps
 
 # Gains within this share of the best are equal to it.
 TIE_TOLERANCE = 1e-9

@@ -7,8 +7,8 @@ import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from sqltree.queries.build import Expr, column, sql, total
 from sqltree.queries.search.sums import Measures
+from sqltree.sql.build import Expr, column, sql, total
 
 
 class Side(NamedTuple):

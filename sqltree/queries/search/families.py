@@ -2,11 +2,11 @@
 
 from sqlglot import exp
 
-from sqltree.queries.build import Expr, all_of, column, integer, named, query, sql, union_all
 from sqltree.queries.prepare.source import Relation
 from sqltree.queries.search import criteria
 from sqltree.queries.search.plan import MAX_EXHAUSTIVE_LEVELS, Family, Search, among
 from sqltree.queries.search.running import BY_BIN, BY_SHARE, BY_VARIANT_AND_SHARE, over, running_sums
+from sqltree.sql.build import Expr, all_of, column, integer, named, query, sql, union_all
 
 
 def known_sums(search: Search, *, categorical: bool) -> exp.Query:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 from sqltree.algorithms import Algorithm
-from sqltree.queries.build import Expr, column, integer, sql
 from sqltree.queries.prepare.source import Relation
 from sqltree.queries.search.sums import Measures
+from sqltree.sql.build import Expr, column, integer, sql
 
 # With three classes or more, all subsets are tried up to this many levels in a node. Past it, the levels
 # are put in the order of each heavy class's share, and every cut of each order is tried.

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
-from sqltree.queries.build import column, query, sql, total, union_all
 from sqltree.queries.search import criteria
 from sqltree.queries.search.candidates import candidate_steps, scored
 from sqltree.queries.search.choice import threshold_tests, with_search_steps
 from sqltree.queries.search.families import single_levels, thresholds
 from sqltree.queries.search.plan import Search
+from sqltree.sql.build import column, query, sql, total, union_all
 
 
 class Ranking(NamedTuple):

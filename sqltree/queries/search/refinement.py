@@ -10,7 +10,6 @@ from collections.abc import Sequence
 from sqlglot import exp
 
 from sqltree.dialects import Dialect
-from sqltree.queries.build import column, named, query, sql, total, union_all, with_steps
 from sqltree.queries.prepare.source import Relation
 from sqltree.queries.prepare.staging import Layout
 from sqltree.queries.search import criteria, sums
@@ -19,6 +18,7 @@ from sqltree.queries.search.choice import rounding_noise
 from sqltree.queries.search.criteria import Side
 from sqltree.queries.search.plan import Search, among
 from sqltree.queries.search.running import BY_BIN, running_sums
+from sqltree.sql.build import column, named, query, sql, total, union_all, with_steps
 
 # Bins are opened with this much to spare, so that every cut that ties with the best is found.
 _SPARE = 1e-6

@@ -6,9 +6,9 @@ from enum import IntEnum
 
 from sqlglot import exp
 
-from sqltree.queries.build import Expr, any_of, case, column, integer, left_join, named, query, sql
 from sqltree.queries.prepare.source import Relation
 from sqltree.queries.prepare.staging import Field, Layout
+from sqltree.sql.build import Expr, any_of, case, column, integer, left_join, named, query, sql
 
 
 class Way(IntEnum):

@@ -5,9 +5,9 @@ from itertools import pairwise
 
 from sqlglot import exp
 
-from sqltree.queries.build import Expr, column, named, query, sql, total
 from sqltree.queries.prepare.source import Relation
 from sqltree.queries.search.plan import DOUBLE_BITS, Search
+from sqltree.sql.build import Expr, column, named, query, sql, total
 
 # The columns to sort by. Slot and feature share the key `scope`, since a short key sorts more quickly.
 BY_BIN = "PARTITION BY scope ORDER BY bin"

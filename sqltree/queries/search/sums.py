@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
-from sqltree.queries.build import Expr, case, column, integer, named, query, sql, table, union_all
 from sqltree.queries.prepare.source import Relation
 from sqltree.queries.prepare.staging import Field, Layout, narrowed
+from sqltree.sql.build import Expr, case, column, integer, named, query, sql, table, union_all
 
 _PART = table("part")
 

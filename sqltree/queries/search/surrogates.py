@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
-from sqltree.queries.build import column, integer, query, sql, union_all, with_steps
 from sqltree.queries.prepare.source import Relation
 from sqltree.queries.prepare.staging import Layout
 from sqltree.queries.search.plan import Search, among
 from sqltree.queries.search.sums import Measures
+from sqltree.sql.build import column, integer, query, sql, union_all, with_steps
 
 MAX_SURROGATES = 5
 

@@ -6,9 +6,9 @@ is scaled and rounded before it is summed.
 
 from sqlglot import exp
 
-from sqltree.queries.build import Expr, column, query, sql
 from sqltree.queries.prepare.source import Relation
 from sqltree.queries.prepare.staging import Layout
+from sqltree.sql.build import Expr, column, query, sql
 
 
 def class_totals(rows: Relation, layout: Layout) -> exp.Query:

@@ -10,9 +10,9 @@ from sqlglot import exp
 from sqltree.engines.base import Workspace, by_column
 from sqltree.model import Model, Split, Tree
 from sqltree.queries import scoring
-from sqltree.queries.build import Expr, column, named
 from sqltree.queries.prepare.source import Relation
 from sqltree.queries.search import totals
+from sqltree.sql.build import Expr, column, named
 from sqltree.training.dataset import Dataset
 from sqltree.training.routing import plan_moves, route
 from sqltree.training.target import Target, headroom

@@ -1,0 +1,1 @@
+"""The self-contained web page about a model."""

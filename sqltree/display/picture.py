@@ -1,0 +1,52 @@
+"""Writing a picture of the tree, in the format that the file's suffix names."""
+
+from collections.abc import Callable
+from importlib.util import find_spec
+from pathlib import Path
+
+from sqltree.display.page.html import to_html
+from sqltree.display.pictures.dot import to_dot
+from sqltree.display.pictures.markup import tag
+from sqltree.display.pictures.svg import to_svg
+from sqltree.errors import OutputError, ParameterError
+from sqltree.files import PathLike, writing
+from sqltree.model import Model
+from sqltree.wording.captions import title
+
+MOST_LEAVES_IN_NOTEBOOK = 500
+
+
+def plot(model: Model, path: PathLike, replace: bool = False) -> None:
+    suffix = Path(path).suffix.lower()
+    if suffix not in _FORMATS:
+        raise ParameterError(
+            f"Cannot tell what to draw in {str(path)!r}. End its name in one of {', '.join(_FORMATS)}."
+        )
+    with writing(path, replace=replace) as draft:
+        picture = _FORMATS[suffix](model)
+        draft.write_bytes(picture.encode() if isinstance(picture, str) else picture)
+
+
+def notebook_html(model: Model) -> str:
+    """The picture in a box that scrolls; or, where it would weigh the notebook down, the way to see it."""
+    if len(model.tree.leaves) > MOST_LEAVES_IN_NOTEBOOK:
+        return str(tag("p", f'{title(model)}. To read it all, use plot("tree.html") or to_text().'))
+    return str(tag("div", to_svg(model), style="overflow: auto; max-height: 80vh"))
+
+
+def _to_png(model: Model) -> bytes:
+    if not find_spec("matplotlib"):
+        raise OutputError(
+            'A PNG needs matplotlib. Run pip install ".[plot]" in the sqltree checkout, or write an SVG.'
+        )
+    from sqltree.display.pictures.png import to_png
+
+    return to_png(model)
+
+
+_FORMATS: dict[str, Callable[[Model], str | bytes]] = {
+    ".svg": to_svg,
+    ".png": _to_png,
+    ".html": to_html,
+    ".dot": to_dot,
+}

@@ -1,0 +1,1 @@
+"""Drawing a tree as SVG, PNG or DOT."""

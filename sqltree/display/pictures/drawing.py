@@ -1,0 +1,116 @@
+"""A model as shapes on a page, for SVG and PNG alike.
+
+Each level has a band for its branches' labels and a band for its cards. Edges curve only in the
+space between levels, so they cross no words.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+
+from sqltree.display.pictures import cards, layout
+from sqltree.display.pictures.colors import Palette
+from sqltree.display.pictures.shapes import Block, Drawing, Edge, Point
+from sqltree.errors import LimitError
+from sqltree.limits import MAX_DRAWN_NODES
+from sqltree.model import Model
+from sqltree.wording import captions
+
+MARGIN = 18
+NODE_GAP = 10
+LEVEL_GAP = 42
+# An edge runs straight for this far at each end of the gap, so that a thick one clears the cards.
+EDGE_STUB = 6
+THICKEST_EDGE = 18
+NARROWEST_PAGE = 440
+# With more leaves, the tree grows to the right: a tall page is easier to read than a wide one.
+MOST_LEAVES_ACROSS = 12
+# With more than this, a centred root would be off the first screen, so it stands at the top.
+MOST_LEAVES_CENTERED = 32
+# A label wraps, so it has room for more characters of levels than a line of text has.
+LABEL_ROOM = 56
+
+
+@dataclass(frozen=True)
+class _Frame:
+    """Turns places across and along the tree into places on the page."""
+
+    downward: bool
+    left: float = 0
+    top: float = 0
+
+    def turn(self, first: float, second: float) -> Point:
+        return (first, second) if self.downward else (second, first)
+
+    def breadth(self, block: Block) -> float:
+        return block.width if self.downward else block.height
+
+    def length(self, block: Block) -> float:
+        return block.height if self.downward else block.width
+
+    def point(self, across: float, along: float) -> Point:
+        x, y = self.turn(across, along)
+        return self.left + x, self.top + y
+
+    def place(self, block: Block, center: float, along: float) -> Block:
+        return block.at(*self.point(center - self.breadth(block) / 2, along))
+
+    def edge(self, source: float, target: float, along: Sequence[float], thickness: float) -> Edge:
+        start, bend, straighten, end = along
+        middle = (bend + straighten) / 2
+        leaving = [self.point(source, stop) for stop in (start, bend, middle)]
+        arriving = [self.point(target, stop) for stop in (middle, straighten, end)]
+        return Edge((*leaving, *arriving), thickness)
+
+
+def draw(model: Model) -> Drawing:
+    tree, palette = model.tree, Palette(model)
+    if len(tree.nodes) > MAX_DRAWN_NODES:
+        raise LimitError(
+            f"A picture holds {MAX_DRAWN_NODES:,} nodes, and this tree has {len(tree.nodes):,}. "
+            "Write it as .html, or fit a smaller tree with max_depth."
+        )
+    nodes, labels = _cards_and_labels(model, palette)
+    frame = _Frame(downward=len(tree.leaves) <= MOST_LEAVES_ACROSS)
+
+    breadths = [max(map(frame.breadth, pair)) for pair in zip(nodes, labels, strict=True)]
+    centers = layout.centers(tree, breadths, NODE_GAP, centered=len(tree.leaves) <= MOST_LEAVES_CENTERED)
+    label_bands = layout.level_lengths(tree, [frame.length(label) for label in labels])
+    card_bands = layout.level_lengths(tree, [frame.length(node) for node in nodes])
+    steps = (label + card + LEVEL_GAP for label, card in zip(label_bands, card_bands, strict=True))
+    level_starts = list(accumulate(steps, initial=0.0))
+    card_starts = [level_starts[depth] + label_bands[depth] for depth in tree.depths]
+
+    far_side = max(center + breadth / 2 for center, breadth in zip(centers, breadths, strict=True))
+    tree_width, tree_height = frame.turn(far_side, level_starts[-1] - LEVEL_GAP)
+    width = max(tree_width, NARROWEST_PAGE)
+    heading = cards.heading(model, palette, width).at(MARGIN, MARGIN)
+    frame = _Frame(frame.downward, MARGIN + (width - tree_width) / 2, heading.height + 2 * MARGIN)
+    notes = cards.footnotes(captions.notes(model), width).at(MARGIN, frame.top + tree_height + MARGIN)
+
+    blocks, edges = [heading, notes, frame.place(nodes[0], centers[0], 0)], []
+    for i in range(1, len(nodes)):
+        parent, label_start = tree.parents[i], card_starts[i] - frame.length(labels[i])
+        blocks += [
+            frame.place(labels[i], centers[i], label_start),
+            frame.place(nodes[i], centers[i], card_starts[i]),
+        ]
+        level_start = level_starts[tree.depths[i]]
+        curve = level_start - LEVEL_GAP + EDGE_STUB, level_start - EDGE_STUB
+        along = card_starts[parent] + frame.length(nodes[parent]), *curve, label_start
+        thickness = max(1.0, THICKEST_EDGE * captions.share_of_rows(model, i))
+        edges.append(frame.edge(centers[parent], centers[i], along, thickness))
+    height = notes.y + notes.height + MARGIN
+    return Drawing(captions.title(model), width + 2 * MARGIN, height, tuple(edges), tuple(blocks))
+
+
+def _cards_and_labels(model: Model, palette: Palette) -> tuple[list[Block], list[Block]]:
+    """For each node, its card and the label of the branch that leads to it."""
+    questions, answers = captions.questions(model), captions.answers(model, LABEL_ROOM)
+    in_full = captions.conditions(model, room=captions.TOOLTIP_ROOM)
+    count = len(model.tree.nodes)
+    labels = [
+        cards.branch_label(answers[i], captions.share_of_rows(model, i), in_full[i]) for i in range(1, count)
+    ]
+    nodes = [cards.node_card(model, i, palette, questions.get(i)) for i in range(count)]
+    return nodes, [Block("branch", 0, 0), *labels]

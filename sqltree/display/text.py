@@ -1,0 +1,61 @@
+"""The tree as text: a line for each node."""
+
+from collections.abc import Container, Sequence
+
+from rich.cells import cell_len
+
+from sqltree.model import Model, Tree
+from sqltree.wording import captions
+from sqltree.wording.phrases import describe_amount, describe_prediction, describe_rows, describe_share
+
+# With more classes than this, only the predicted one's probability is shown.
+MOST_CLASS_COLUMNS = 4
+
+# A longer cell pushes the rest of its own line to the right, rather than widen every line.
+WIDEST_COLUMN = 80
+
+
+def to_text(model: Model) -> str:
+    figure_names, figures = _figures(model)
+    lines = [["node", "", "rows", "share", "  prediction", *figure_names]]
+    for i, (guide, condition) in enumerate(zip(_guides(model.tree), captions.conditions(model), strict=True)):
+        node = model.tree.nodes[i]
+        prediction = f"{' ' if node.children else '→'} {describe_prediction(model, i)}"
+        share = describe_share(captions.share_of_rows(model, i))
+        lines.append([str(i), guide + condition, describe_rows(node.rows), share, prediction, *figures[i]])
+    surrogates = [f"  {note}" for note in captions.surrogate_notes(model)]
+    notes = "\n".join(captions.notes(model) + surrogates)
+    return "\n\n".join(filter(None, [captions.title(model), aligned(lines, left={1, 4}), notes]))
+
+
+def aligned(lines: Sequence[Sequence[str]], left: Container[int] = (0,)) -> str:
+    """Cells in columns, flush right but for those in `left`. Chinese characters count double."""
+    widths = [min(max(map(cell_len, column)), WIDEST_COLUMN) for column in zip(*lines, strict=True)]
+
+    def padded(position: int, cell: str) -> str:
+        padding = " " * (widths[position] - cell_len(cell))
+        return cell + padding if position in left else padding + cell
+
+    return "\n".join("  ".join(map(padded, range(len(line)), line)).rstrip() for line in lines)
+
+
+def _figures(model: Model) -> tuple[list[str], list[list[str]]]:
+    """The headings of the columns that follow the prediction, and each node's cells under them."""
+    indexes = range(len(model.tree.nodes))
+    if not model.classes:
+        return ["std dev"], [[describe_amount(captions.deviation(model, i))] for i in indexes]
+    if len(model.classes) > MOST_CLASS_COLUMNS:
+        return ["probability"], [[captions.certainty(model, i)] for i in indexes]
+    headings = [f"P({name})" for name in captions.class_names(model)]
+    return headings, [list(map(describe_share, shares)) for shares in model.tree.probabilities]
+
+
+def _guides(tree: Tree) -> list[str]:
+    """The lines that tie each node to its parent."""
+    guides, below = [""], [""]
+    for i in range(1, len(tree.nodes)):
+        parent = tree.parents[i]
+        is_last = tree.nodes[parent].children[-1] == i
+        guides.append(below[parent] + ("└─ " if is_last else "├─ "))
+        below.append(below[parent] + ("   " if is_last else "│  "))
+    return guides

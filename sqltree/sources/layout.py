@@ -1,0 +1,200 @@
+"""Where the table is in a text file: its delimiter, its header and its rows.
+
+DuckDB parses everything. Its sniffer is not asked, since it takes a file with one ragged line for a single
+column, or skips the rows above that line, without a word.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from sqlglot import exp
+
+from sqltree.engines.duckdb import DuckDB
+from sqltree.errors import DataError, LimitError
+from sqltree.limits import MAX_TEXT_FILE_COLUMNS
+from sqltree.sources.reading import Reading
+from sqltree.sql.build import duckdb_sql, select, table_function, user_column, user_named
+
+DELIMITERS = "\t;|,"  # of two that fit equally well, the comma is the likelier to be part of a value
+TOP_LINES = 50
+
+_UNUSED = "\x1f"
+_NUMBER = re.compile(r"\s*-?[\d.,]*\d\s*")
+
+Cells = Sequence[str]
+
+
+@dataclass(frozen=True)
+class TextLayout:
+    delimiter: str
+    encoding: str
+    lines_above: int
+    header: tuple[str, ...]  # "" for a column with no name
+    padded: bool  # a space follows each delimiter
+    all_quoted: bool  # so that "" is a gap, rather than the empty string
+
+    @property
+    def names(self) -> list[str]:
+        """Distinct names for the columns, made as DuckDB makes them."""
+        names: dict[str, str] = {}
+        for position, written in enumerate(self.header):
+            name, repeats = written or f"column{position}", 0
+            while name.lower() in names:
+                repeats += 1
+                name = f"{written or 'column'}_{repeats}"
+            names[name.lower()] = name
+        return list(names.values())
+
+    def rows(self, engine: DuckDB, files: list[str], *, lenient: bool) -> exp.Select:
+        """The cells as text. A lenient read is slower, and takes mixed line ends and lines of spaces."""
+        columns = [self._cell(position, lenient) for position in range(len(self.header))]
+        scan = self._scan(files, lenient)
+        if lenient:
+            self._refuse_ragged(engine, scan, files)
+        taken = {name.lower() for name in self.names}
+        partitions = engine.columns(scan)[self._width(lenient) :] if "=" in files[0] else []
+        return select(
+            scan,
+            *map(user_named, columns, self.names),
+            *[user_column(column.name) for column in partitions if column.name.lower() not in taken],
+        )
+
+    def _cell(self, position: int, lenient: bool) -> exp.Expr:
+        cell = duckdb_sql("LTRIM(:x)", x=_cell(position)) if self.padded else _cell(position)
+        return duckdb_sql("NULLIF(:x, '')", x=cell) if lenient or self.padded else cell
+
+    def _width(self, lenient: bool) -> int:
+        """A lenient read has two spare columns, which show a row that is too long."""
+        return len(self.header) + (2 if lenient else 0)
+
+    def _scan(self, files: list[str], lenient: bool) -> exp.Table:
+        options = {"skip": self.lines_above, "header": True, "encoding": self.encoding}
+        width = self._width(lenient)
+        if lenient:
+            return _lenient_reader(files, width, self.delimiter, **options)
+        return _reader(files, width, self.delimiter, allow_quoted_nulls=self.all_quoted, **options)
+
+    def _refuse_ragged(self, engine: DuckDB, scan: exp.Table, files: list[str]) -> None:
+        width = len(self.header)
+        cells = [_cell(position) for position in range(width + 2)]
+        # A quote that is never closed makes one cell of all the lines after it.
+        ragged = duckdb_sql(
+            "(:last IS NULL AND (TRIM(:first) <> '' OR TRIM(:second) <> '')) OR CONTAINS(:last, CHR(10)) "
+            "OR TRIM(:spare) <> '' OR :beyond IS NOT NULL",
+            first=cells[0],
+            second=cells[1],
+            last=cells[width - 1],
+            spare=cells[width],
+            beyond=cells[width + 1],
+        )
+        for row in engine.fetch(select(scan, *cells).where(ragged).limit(1)):
+            line = self.delimiter.join(cell for cell in row if cell is not None)
+            place = repr(files[0]) + (" or a file after it" if len(files) > 1 else "")
+            raise DataError(
+                f"The line {line[:80]!r} does not have the header's {width} cells, in {place}. "
+                "Mend or remove it, or give delimiter (--delimiter) and skip_rows (--skip-rows)."
+            )
+
+
+def layout_of(engine: DuckDB, file: str, reading: Reading) -> TextLayout:
+    skip, encoding = reading.skip_rows or 0, reading.encoding or "utf-8"
+    options = {"skip": skip, "header": False, "encoding": encoding}
+    whole_lines = _reader([file], 1, _UNUSED, quote="", escape="", strict_mode=False, **options)
+    found = engine.fetch(select(whole_lines, _cell(0)).limit(TOP_LINES))
+    lines = {number: line for number, (line,) in enumerate(found, start=skip) if line}
+    if not lines:
+        raise DataError(f"{file!r} is empty{' below skip_rows' if skip else ''}. Give a file with a header.")
+
+    def split_by(delimiter: str) -> list[Cells]:
+        width = 2 + min(max(line.count(delimiter) for line in lines.values()), MAX_TEXT_FILE_COLUMNS)
+        scan = _lenient_reader([file], width, delimiter, hive_partitioning=False, **options)
+        rows = engine.fetch(select(scan).limit(len(lines)))
+        return [[cell for cell in row if cell is not None] or [""] for row in rows]
+
+    seen = reading.delimiter or [mark for mark in DELIMITERS if any(mark in line for line in lines.values())]
+    tables = {delimiter: split_by(delimiter) for delimiter in seen or ","}
+    delimiter = max(tables, key=lambda mark: _agreement(tables[mark]))
+    if not reading.delimiter and not _agreement(tables[delimiter]):
+        delimiter, tables = ",", {",": split_by(",")}
+    rows = tables[delimiter]
+    place = _header_place(rows, file) if reading.skip_rows is None else 0
+    header = _header(rows[place], rows[place + 1 :], file)
+    return TextLayout(
+        delimiter,
+        encoding,
+        lines_above=list(lines)[place],
+        header=tuple(name.strip() for name in header),
+        padded=len(header) > 1 and all(name.startswith(" ") for name in rows[place][1:]),
+        all_quoted=all(line.count('"') >= 2 * len(header) for line in list(lines.values())[place:][:2]),
+    )
+
+
+def _usual_width(rows: Sequence[Cells]) -> int:
+    counts = Counter(len(row) for row in rows if len(row) > 1)
+    width = max(counts, key=lambda width: (counts[width], width), default=1)
+    return width if len(rows[-1]) > 1 or 2 * counts[width] >= len(rows) else 1
+
+
+def _agreement(rows: Sequence[Cells]) -> int:
+    """How many rows a delimiter cuts into the same number of cells."""
+    width = _usual_width(rows)
+    return sum(len(row) == width for row in rows) if width > 1 else 0
+
+
+def _header_place(rows: Sequence[Cells], file: str) -> int:
+    """The first row that is mostly filled in. A title, a note or a row of group names is not."""
+    width = _usual_width(rows)
+    used = {position for row in rows for position, cell in enumerate(row[:width]) if cell.strip()}
+    for place, row in enumerate(rows):
+        filled = sum(bool(cell.strip()) for cell in row)
+        lacks_only_index = filled == len(used) - 1 and not row[0]
+        has_header_below = any(len(below) == width and _are_names(below) for below in rows[place:])
+        is_short = len(row) < width and has_header_below
+        if filled and (2 * filled > len(used) or lacks_only_index) and not is_short:
+            if place and all(_NUMBER.fullmatch(cell) for cell in row if cell):
+                break
+            return place
+    raise DataError(
+        f"Cannot find the header of {file!r}. Give skip_rows (--skip-rows), the number of lines above it, "
+        "and delimiter (--delimiter)."
+    )
+
+
+def _are_names(row: Cells) -> bool:
+    return all(row[1:]) and not any(map(_NUMBER.fullmatch, row))
+
+
+def _header(row: Cells, below: Sequence[Cells], file: str) -> Cells:
+    if len(row) > MAX_TEXT_FILE_COLUMNS:
+        raise LimitError(
+            f"{file!r} has more than {MAX_TEXT_FILE_COLUMNS:,} columns, the limit for a text file. "
+            "Keep fewer, or save it as Parquet."
+        )
+    if below and all(len(other) > len(row) and other[-1] for other in below):
+        raise DataError(
+            f"The header of {file!r} has {len(row)} names, but the rows have {len(below[0])} cells. "
+            "Name every column, or give delimiter (--delimiter) and skip_rows (--skip-rows)."
+        )
+    is_trailing = len(row) > 1 and not row[-1] and all(len(other) < len(row) for other in below)
+    return row[:-1] if is_trailing else row
+
+
+def _cell(position: int) -> exp.Expr:
+    return exp.column(f"cell_{position}")
+
+
+def _reader(files: list[str], width: int, delimiter: str, **options: Any) -> exp.Table:
+    columns = {_cell(position).name: "VARCHAR" for position in range(width)}
+    fixed = {"auto_detect": False, "quote": '"', "escape": '"', "delim": delimiter, "columns": columns}
+    if "=" in files[0] and options["header"]:
+        fixed |= {"hive_types_autocast": False}
+    return table_function("read_csv", files, **(fixed | options))
+
+
+def _lenient_reader(files: list[str], width: int, delimiter: str, **options: Any) -> exp.Table:
+    """A reader in which NULL stands only for a cell that the line lacks."""
+    lenient = {"strict_mode": False, "null_padding": True, "parallel": False, "nullstr": _UNUSED}
+    return _reader(files, width, delimiter, **lenient, **options)

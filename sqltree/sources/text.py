@@ -1,0 +1,129 @@
+"""CSV and TSV files."""
+
+import re
+from collections.abc import Sequence
+from functools import reduce
+from itertools import groupby
+
+from sqlglot import exp
+
+from sqltree.engines.duckdb import DuckDB
+from sqltree.errors import DataError, EngineError, warn
+from sqltree.model import Feature
+from sqltree.names import position_of
+from sqltree.sources.layout import TextLayout, layout_of
+from sqltree.sources.reading import Reading
+from sqltree.sources.spellings import NOTHING
+from sqltree.sources.types import MISFIT, Choice, Types
+from sqltree.sql.build import Relation, duckdb_sql, select, user_column, user_named
+
+_IRREGULAR = re.compile("Expected Number of Columns|invalid state")
+
+
+def read_text(engine: DuckDB, files: list[str], known: Sequence[Feature], reading: Reading) -> Relation:
+    """The files' rows, with their types. Training gets them in a table, since it reads them many times."""
+    try:
+        layouts = {file: layout_of(engine, file, reading) for file in files}
+        _check_alike(layouts)
+        for name in reading.text_columns or ():
+            position_of(name, layouts[files[0]].names, "The text column", fold=str.lower)
+        try:
+            return _read(engine, layouts, known, reading, lenient=False)
+        except EngineError as error:
+            if not _IRREGULAR.search(str(error)):
+                raise
+        return _read(engine, layouts, known, reading, lenient=True)
+    except EngineError as error:
+        if not re.search("Invalid unicode|is not [-\\w]+ encoded", str(error)):
+            raise
+        culprit = f"One of {files[0]!r} and the files after it" if files[1:] else repr(files[0])
+        others = " or ".join(repr(name) for name in ("latin-1", "utf-16") if name != reading.encoding)
+        raise DataError(
+            f"{culprit} is not {reading.encoding or 'UTF-8'} text. "
+            f"Save it as UTF-8, or give encoding (--encoding) as {others}."
+        ) from error
+
+
+def _check_alike(layouts: dict[str, TextLayout]) -> None:
+    (first, expected), *others = [(file, set(layout.names)) for file, layout in layouts.items()]
+    for file, names in others:
+        if odd := sorted(names ^ expected):
+            raise DataError(
+                f"Only one of {first!r} and {file!r} has the column {odd[0]!r}. "
+                "Give files with the same columns."
+            )
+
+
+def _read(
+    engine: DuckDB,
+    layouts: dict[str, TextLayout],
+    known: Sequence[Feature],
+    reading: Reading,
+    *,
+    lenient: bool,
+) -> Relation:
+    first = next(iter(layouts.values()))
+    parts: list[exp.Query] = [
+        layout.rows(engine, list(files), lenient=lenient)
+        for layout, files in groupby(layouts, layouts.__getitem__)
+    ]
+    rows = reduce(lambda a, b: exp.Union(this=a, expression=b, distinct=False, by_name=True), parts)
+    by_lower_case = {feature.name.lower(): feature.kind for feature in known}
+    kinds = {
+        name: by_lower_case[name.lower()] for name in rows.named_selects if name.lower() in by_lower_case
+    }
+    # A row with no value is a spacer, unless it can be a row to score whose features are all missing.
+    is_all_features = len(kinds) == len(rows.named_selects)
+    spaced = first.names if len(first.names) > 1 and not is_all_features else []
+    types = Types(engine, _cleaned(rows, spaced, reading.na_value), kinds, reading, first.delimiter)
+    choice, relation = _typed(engine, types, keep=engine.private and not known)
+    if not known:
+        types.warn_of_doubts(choice)
+        _warn_of_totals(engine, relation)
+    # A delimiter at the end of each line makes a column with neither a name nor a value.
+    nameless = [name for name, written in zip(first.names, first.header, strict=True) if not written]
+    kept = [name for name in rows.named_selects if not (name in nameless and choice.get(name) is NOTHING)]
+    return select(relation, *map(user_column, kept)) if nameless else relation
+
+
+def _typed(engine: DuckDB, types: Types, *, keep: bool) -> tuple[Choice, Relation]:
+    # Most files go on as they start, and are read once. Elsewhere an error could end the user's transaction.
+    if engine.private:
+        try:
+            rows = types.converted(choice := types.choose())
+            if keep:
+                return choice, engine.keep(rows)
+            engine.fetch(select(rows, duckdb_sql("COUNT(COLUMNS(*))")))
+            return choice, rows
+        except (DataError, EngineError) as error:
+            if isinstance(error, EngineError) and MISFIT not in str(error):
+                raise
+    types.survey_all()
+    rows = types.converted(choice := types.choose())
+    return choice, engine.keep(rows) if keep else rows
+
+
+def _cleaned(rows: exp.Query, spaced: list[str], na_value: str | None) -> exp.Select:
+    """The rows in which one of the `spaced` columns has a value, with NULL in place of `na_value`."""
+    cells = [
+        user_named(duckdb_sql("NULLIF(:x, :gap)", x=user_column(name), gap=na_value), name)
+        if na_value
+        else user_column(name)
+        for name in rows.named_selects
+    ]
+    cleaned = select(rows, *cells)
+    if not spaced:
+        return cleaned
+    first, *others = [duckdb_sql("NULLIF(LTRIM(:x), '')", x=user_column(name)) for name in spaced]
+    return cleaned.where(exp.Coalesce(this=first, expressions=others).is_(exp.null()).not_(), copy=False)
+
+
+def _warn_of_totals(engine: DuckDB, rows: Relation) -> None:
+    first = engine.columns(rows)[0]
+    if first.kind != "text":
+        return
+    x = user_column(first.name)
+    is_total = duckdb_sql("LOWER(:x) IN ('total', 'total:', 'totals', 'grand total', 'sum')", x=x)
+    found = engine.fetch(select(rows, x).where(is_total, copy=False).limit(2, copy=False))
+    if len(found) == 1:
+        warn(f"One row starts with {found[0][0]!r}, and is read as data. If it holds totals, remove it.")

@@ -1,0 +1,1 @@
+"""Building and rendering SQL with sqlglot. It knows nothing of trees."""

@@ -1,0 +1,152 @@
+"""What every view of a tree says: its title, each node's branch, and where missing values go."""
+
+import math
+
+from sqltree.model import Groups, Model, Split
+from sqltree.wording.phrases import (
+    LEVELS_ROOM,
+    counted,
+    describe_amount,
+    describe_answer,
+    describe_feature,
+    describe_first_branch,
+    describe_name,
+    describe_prediction,
+    describe_share,
+    describe_value,
+)
+
+# A tooltip lists levels up to this many characters.
+TOOLTIP_ROOM = 1_000
+
+_ALGORITHM_NAMES = {"cart": "CART", "c45": "C4.5", "id3": "ID3"}
+
+_MISSING_NOTES = {
+    "branch": 'takes the branch with most rows, unless another says "missing".',
+    "surrogates": "is settled by surrogate tests, where the node has any.",
+    "spread": "goes down every branch, in proportion to the training rows.",
+    "stop": "stops at the node that tests it, and gets that node's prediction.",
+}
+
+
+def title(model: Model) -> str:
+    return f"{subject(model)}: {size(model)}"
+
+
+def subject(model: Model) -> str:
+    algorithm = _ALGORITHM_NAMES.get(model.algorithm, describe_name(model.algorithm))
+    return f"{algorithm} tree for {describe_name(model.target.name)}"
+
+
+def size(model: Model) -> str:
+    tree = model.tree
+    rows, leaves = counted(tree.nodes[0].rows, "row", "rows"), counted(len(tree.leaves), "leaf", "leaves")
+    return f"{rows}, {leaves}, depth {max(tree.depths)}"
+
+
+def class_names(model: Model) -> list[str]:
+    return [describe_value(label, model.target.kind) for label in model.classes]
+
+
+def answers(model: Model, room: float = LEVELS_ROOM) -> dict[int, str]:
+    """The branch that leads to each node but the root. It names missing values where the notes don't."""
+    nodes, found = model.tree.nodes, {}
+    for node in nodes:
+        if split := node.split:
+            marked = _marked_branch(split, [nodes[child].rows for child in node.children])
+            for branch, child in enumerate(node.children):
+                or_missing = branch == marked
+                found[child] = describe_answer(model, split.test, branch, or_missing=or_missing, room=room)
+    return found
+
+
+def questions(model: Model) -> dict[int, str]:
+    """The column that each inner node tests."""
+    return {
+        i: describe_feature(model, node.split.test) for i, node in enumerate(model.tree.nodes) if node.split
+    }
+
+
+def conditions(model: Model, room: float = LEVELS_ROOM) -> list[str]:
+    """For each node, what its rows have just been found to be."""
+    asked, answered, parents = questions(model), answers(model, room), model.tree.parents
+    return ["all rows", *(f"{asked[parents[i]]} {answered[i]}" for i in range(1, len(model.tree.nodes)))]
+
+
+def share_of_rows(model: Model, index: int) -> float:
+    return model.tree.nodes[index].rows / model.tree.nodes[0].rows
+
+
+def deviation(model: Model, index: int) -> float:
+    """The standard deviation of a regression target among a node's rows."""
+    return math.sqrt(max(model.tree.nodes[index].impurity, 0))
+
+
+def certainty(model: Model, index: int) -> str:
+    """How far to trust a node's prediction: its probability, or the standard deviation."""
+    if model.classes:
+        return describe_share(model.tree.probabilities[index][model.tree.labels[index]])
+    return f"± {describe_amount(deviation(model, index))}"
+
+
+def verdict(model: Model, index: int) -> str:
+    prediction, sureness = describe_prediction(model, index), certainty(model, index)
+    return f"{prediction} ({sureness})" if model.classes else f"{prediction} {sureness}"
+
+
+def mix(model: Model, index: int, most: int = 5) -> list[str]:
+    """A node's commonest classes with their shares; or its mean and standard deviation."""
+    if not model.classes:
+        return [f"mean {verdict(model, index)}"]
+    shares, label = model.tree.probabilities[index], model.tree.labels[index]
+    present = sorted((c for c, share in enumerate(shares) if share), key=lambda c: (c != label, -shares[c]))
+    named = [
+        f"{describe_value(model.classes[c], model.target.kind)} ({describe_share(shares[c])})"
+        for c in present[:most]
+    ]
+    return named + ([f"+{len(present) - most} more"] if len(present) > most else [])
+
+
+def notes(model: Model) -> list[str]:
+    """What a reader must know that the nodes do not show."""
+    weighted = any(not math.isclose(node.weight, node.rows, abs_tol=1e-6) for node in model.tree.nodes)
+    figures = "Probabilities" if model.classes else "Means"
+    on_weights = [f"{figures} are weighted; rows and their shares are not."] if weighted else []
+    return on_weights + _missing_notes(model)
+
+
+def _missing_notes(model: Model) -> list[str]:
+    """A sentence for each way in which this tree treats missing values."""
+    splits = [node.split for node in model.tree.nodes if node.split]
+    ways = set(map(_missing_way, splits))
+    has_levels = any(isinstance(split.test, Groups) for split in splits)
+    value = "A missing value or a new level" if has_levels else "A missing value"
+    return [f"{value} {note}" for way, note in _MISSING_NOTES.items() if way in ways]
+
+
+def surrogate_notes(model: Model) -> list[str]:
+    """For each node that has surrogates, the tests in the order tried, worded for its first branch."""
+    found = []
+    for i, node in enumerate(model.tree.nodes):
+        if (split := node.split) and split.surrogates:
+            tests = [describe_first_branch(model, test) for test in split.surrogates]
+            last = f", else node {node.children[split.missing]}" if isinstance(split.missing, int) else ""
+            found.append(f"At node {i}: to node {node.children[0]} by {', else by '.join(tests)}{last}.")
+    return found
+
+
+def _marked_branch(split: Split, rows: list[float]) -> int | None:
+    """The branch of missing values, if it takes nothing else or is not simply the largest."""
+    branch = split.missing
+    if isinstance(branch, str):
+        return None
+    if isinstance(split.test, Groups) and not split.test.groups[branch]:
+        return branch
+    is_largest = sum(other >= rows[branch] for other in rows) == 1
+    return None if is_largest or split.surrogates else branch
+
+
+def _missing_way(split: Split) -> str:
+    if split.surrogates:
+        return "surrogates"
+    return split.missing if isinstance(split.missing, str) else "branch"

@@ -1,0 +1,73 @@
+"""The rule that leads to each node, in words."""
+
+from collections.abc import Mapping, Sequence
+
+from sqltree.model import Feature, Groups, Model, Value
+from sqltree.queries.predicates import Region, merged_regions, narrowed, region
+from sqltree.wording.phrases import describe_levels, describe_name, describe_value
+
+LEVELS_ROOM = 80
+
+
+def describe_rules(model: Model) -> list[str]:
+    """For each node, what holds for the rows that end there. At a split, they are those it cannot place."""
+    nodes = model.tree.nodes
+
+    def taken(index: int, branch: int) -> Region:
+        split = nodes[index].split
+        assert split
+        return region(split.test, [branch], missing=split.missing == branch or bool(split.surrogates))
+
+    levels = _levels(model)
+    rules = []
+    for node, regions in zip(nodes, merged_regions(model.tree, taken), strict=True):
+        if node.split:
+            regions = narrowed(regions, region(node.split.test, (), missing=True))
+        parts = [_describe(values, model.features[i], levels.get(i, ())) for i, values in regions.items()]
+        rule = " and ".join(f"({words})" if has_or and len(parts) > 1 else words for words, has_or in parts)
+        mixed = node.split and node.split.missing == "spread"
+        rules.append(f"{rule}, so the branches below are mixed" if mixed else rule or "all rows")
+    return rules
+
+
+def _levels(model: Model) -> Mapping[int, Sequence[Value]]:
+    """The levels of each feature that the tree names."""
+    named: dict[int, set[Value]] = {}
+    for node in model.tree.nodes:
+        if node.split and isinstance(test := node.split.test, Groups):
+            named.setdefault(test.feature, set()).update(*test.groups)
+    return {feature: sorted(levels) for feature, levels in named.items()}
+
+
+def _describe(values: Region, feature: Feature, levels: Sequence[Value]) -> tuple[str, bool]:
+    """The words for some of a feature's values, and whether they hold an "or"."""
+    name, missing = describe_name(feature.name), "missing"
+    if values.low or values.high:
+        known = _describe_range(values, name, feature)
+    elif values.only is None and not values.excluded:
+        return f"{name} is {'anything' if values.missing else 'not missing'}", False
+    else:
+        listed = values.only
+        if listed is None:
+            excluded = set(values.excluded)
+            listed = tuple(level for level in levels if level not in excluded)
+            if feature.kind != "boolean":
+                missing = "missing/unseen" if values.missing else "unseen"
+        if not listed:
+            return f"{name} is {missing}", False
+        known = f"{name} in {describe_levels(listed, feature.kind, LEVELS_ROOM)}"
+        if len(listed) == 1:
+            known = f"{name} = {describe_value(listed[0], feature.kind)}"
+    has_or = values.missing or missing == "unseen"
+    return f"{known} or {missing}" if has_or else known, has_or
+
+
+def _describe_range(values: Region, name: str, feature: Feature) -> str:
+    low, high = values.low, values.high
+    if low and not high:
+        return f"{name} {'>=' if low.inclusive else '>'} {describe_value(low.value, feature.kind)}"
+    assert high
+    words = f"{name} {'<=' if high.inclusive else '<'} {describe_value(high.value, feature.kind)}"
+    if not low:
+        return words
+    return f"{describe_value(low.value, feature.kind)} {'<=' if low.inclusive else '<'} {words}"

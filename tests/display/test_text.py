@@ -1,0 +1,159 @@
+"""The tree as text, and the words that every view shares."""
+
+from dataclasses import replace
+from datetime import UTC, date, datetime
+from decimal import Decimal
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from rich.cells import cell_len
+
+from sqltree.display.text import to_text
+from sqltree.model import Feature, Groups, IsMissing, Model, Node, Split, Threshold, Tree
+from sqltree.wording import captions
+from sqltree.wording import phrases as wording
+from tests.support.shapes_of_trees import AWKWARD_LEVELS, CHINESE, PLAIN, grown, one_split
+
+FEATURES = (Feature("unit price", "float", False), Feature("colour", "text", True))
+
+
+def stump(split, left=(6, 0), right=(1, 3)):
+    root = tuple(map(sum, zip(left, right, strict=True)))
+    nodes = [Node(sum(counts), sum(counts), counts, 0.1) for counts in (root, left, right)]
+    nodes[0] = replace(nodes[0], split=split, children=(1, 2))
+    return Model("cart", FEATURES, Feature("sold", "text", True), ("no", "yes"), (Tree(tuple(nodes)),))
+
+
+def test_a_classifier_shows_rows_share_prediction_and_mix():
+    assert to_text(stump(Split(Threshold(0, 0.41), 0))).splitlines() == [
+        "CART tree for sold: 10 rows, 2 leaves, depth 1",
+        "",
+        "node                         rows  share    prediction  P(no)  P(yes)",
+        "   0  all rows                 10   100%    no            70%     30%",
+        "   1  ├─ unit price <= 0.41     6    60%  → no           100%      0%",
+        "   2  └─ unit price > 0.41      4    40%  → yes           25%     75%",
+        "",
+        'A missing value takes the branch with most rows, unless another says "missing".',
+    ]
+
+
+def test_a_one_leaf_regressor():
+    model = Model("cart", FEATURES, Feature("y", "float", False), (), (Tree((Node(1, 1, (0.1,), 0.0),)),))
+    assert to_text(model).splitlines() == [
+        "CART tree for y: 1 row, 1 leaf, depth 0",
+        "",
+        "node            rows  share    prediction  std dev",
+        "   0  all rows     1   100%  → 0.1               0",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("split", "branches", "note"),
+    [
+        (Split(Threshold(0, 3.0), 1), ["<= 3", "> 3 or missing"], "most rows"),
+        (Split(Threshold(0, 3.0, inclusive=False), 0), ["< 3", ">= 3"], "most rows"),
+        (Split(IsMissing(0), 1), ["is not missing", "is missing"], "most rows"),
+        (Split(Groups(1, ((), ("a", "b"))), 0), ["is missing", "in {a, b}"], "or a new level"),
+        (Split(Groups(1, (("a",), ("b",))), "spread"), ["= a", "= b"], "down every branch"),
+        (Split(Groups(1, (("a",), ("b",))), "stop"), ["= a", "= b"], "stops at the node"),
+        (
+            Split(Groups(1, (("a",), ("b",))), 1, (Threshold(0, 2.5, inclusive=False, reverse=True),)),
+            ["= a", "= b"],
+            "At node 0: to node 1 by unit price >= 2.5, else node 2.",
+        ),
+    ],
+)
+def test_it_says_where_missing_values_go(split, branches, note):
+    model = stump(split)
+    assert list(captions.answers(model).values()) == branches
+    assert note in to_text(model)
+
+
+def test_between_equal_branches_the_one_for_missing_values_says_so():
+    assert "<= 3 or missing" in to_text(stump(Split(Threshold(0, 3.0), 0), (2, 0), (0, 2)))
+
+
+def test_long_lists_of_levels_are_shortened():
+    levels = tuple(f"city{i}" for i in range(1000))
+    text = to_text(stump(Split(Groups(1, (levels[:600], levels[600:])), 0)))
+    assert "colour in {city0, city1, city2, city3, +596 more}" in text
+
+
+def test_a_weighted_tree_says_so():
+    model = stump(Split(Threshold(0, 1.0), 0))
+    nodes = tuple(replace(node, rows=2 * node.rows) for node in model.tree.nodes)
+    assert "weighted" not in to_text(model)
+    assert "Probabilities are weighted" in to_text(replace(model, trees=(Tree(nodes),)))
+
+
+def test_fractional_rows_are_shown():
+    lines = to_text(stump(Split(Threshold(0, 1.0), "spread"), (6.6, 0), (0.4, 3))).splitlines()
+    assert [line.split()[6] for line in lines[4:6]] == ["6.6", "3.4"]
+
+
+def test_awkward_levels_keep_a_line_each_and_stay_apart():
+    lines = to_text(one_split("x", AWKWARD_LEVELS, ("no", "yes"))).splitlines()[4:-2]
+    assert len(lines) == len(AWKWARD_LEVELS)
+    assert all(line.isprintable() for line in lines)
+    for words in ('= "a "', "= a ", "= A ", '= ""', '= "NULL"', r'= "line\nbreak"', "= 雨", "= O'Neil"):
+        assert sum(words in line for line in lines) == 1
+
+
+@given(st.lists(st.text('a "\\\nn,', max_size=3), unique=True, min_size=40))
+def test_two_texts_never_get_the_same_words(texts):
+    assert len(set(map(wording.describe_name, texts))) == len(texts)
+
+
+def test_chinese_names_keep_the_columns_in_line():
+    lines = to_text(grown(8, **CHINESE, ways=3)).splitlines()[2:-2]
+    assert len(set(map(cell_len, lines))) == 1
+
+
+@pytest.mark.parametrize(
+    "model", [grown(2000, **PLAIN), grown(1200, **PLAIN, chain=True)], ids=["wide", "deep"]
+)
+def test_large_trees_print_every_node(model):
+    lines = to_text(model).splitlines()[3:-2]
+    assert [int(line.split()[0]) for line in lines] == list(range(len(model.tree.nodes)))
+    assert sum("→" in line for line in lines) == len(model.tree.leaves)
+
+
+def test_many_classes_show_one_probability():
+    header = to_text(grown(3, **PLAIN | {"classes": tuple("abcdefg")})).splitlines()[2]
+    assert header.split() == ["node", "rows", "share", "prediction", "probability"]
+
+
+@pytest.mark.parametrize(
+    ("value", "kind", "words"),
+    [
+        (2**53 + 1, "integer", "9007199254740993"),
+        (1.0000000000000002, "float", "1.0000000000000002"),
+        (Decimal("0.250"), "decimal", "0.25"),
+        (Decimal("100"), "decimal", "100"),
+        (date(2018, 1, 31), "date", "2018-01-31"),
+        (datetime(2018, 1, 31, 9, tzinfo=UTC), "timestamptz", "2018-01-31 09:00:00 UTC"),
+        (True, "boolean", "true"),
+    ],
+)
+def test_thresholds_and_levels_are_short_and_exact(value, kind, words):
+    assert wording.describe_value(value, kind) == words
+
+
+def test_means_keep_the_digits_that_tell_them_apart():
+    assert wording.describe_amount(1e9 + 2.4567, spread=3) == "1,000,000,002.46"
+    assert wording.describe_amount(2.4567e-9, spread=3e-9) == "2.457e-09"
+    assert wording.describe_amount(123456.7) == "123,457"
+
+
+def test_a_share_reads_as_all_or_none_only_when_it_is():
+    shares = (0, 1e-5, 0.004, 0.5, 0.996, 0.99999, 1)
+    assert list(map(wording.describe_share, shares)) == [
+        "0%",
+        "<0.1%",
+        "0.4%",
+        "50%",
+        "99.6%",
+        ">99.9%",
+        "100%",
+    ]
