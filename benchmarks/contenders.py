@@ -1,11 +1,13 @@
 """Each way from a table to a model. A contender runs in a process of its own, and times only its work."""
 
+import hashlib
 import resource
 import sqlite3
 import tempfile
 import time
 import warnings
 from contextlib import contextmanager
+from pathlib import Path
 from unittest import mock
 
 import duckdb
@@ -26,9 +28,9 @@ warnings.simplefilter("ignore", sqltree.SqltreeWarning)
 def measured():
     result, run = {"queries": 0}, Engine.run
 
-    def counted(engine, statement):
+    def counted(*args, **kwargs):
         result["queries"] += 1
-        return run(engine, statement)
+        return run(*args, **kwargs)
 
     with mock.patch.object(Engine, "run", counted):
         start = time.perf_counter()
@@ -45,7 +47,7 @@ def ours(path, learner="cart", memory_limit=None, scored=True, **parameters):
         config = {"memory_limit": memory_limit, "temp_directory": spill}
         source = duckdb.connect(config=config).read_parquet(path) if memory_limit else path
         fitted = kind(**parameters).fit(source, target="y")
-    return result | {"leaves": fitted.get_n_leaves(), "score": scored and fitted.score(held_out(path))}
+    return result | _described(fitted) | {"score": scored and fitted.score(held_out(path))}
 
 
 def lightgbm(path, learner="cart", max_depth=8):
@@ -67,7 +69,7 @@ def scikit_learn(path):
     with measured() as result:
         X, y = _read(path)
         fitted = tree.DecisionTreeClassifier(max_depth=8, random_state=0).fit(X, y)
-    return result | {"leaves": fitted.get_n_leaves(), "score": fitted.score(X, y)}
+    return result | _described(fitted) | {"score": fitted.score(X, y)}
 
 
 def small_fit(path, peer=False):
@@ -77,9 +79,8 @@ def small_fit(path, peer=False):
     with measured() as result:
         for _ in range(20):
             fitted.fit(X, y)
-    return (
-        result | {name: result[name] / 20 for name in ("seconds", "queries")} | {"score": fitted.score(X, y)}
-    )
+    means = {name: result[name] / 20 for name in ("seconds", "queries")}
+    return result | means | _described(fitted) | {"score": fitted.score(X, y)}
 
 
 def scoring(path, peer=False):
@@ -93,7 +94,8 @@ def scoring(path, peer=False):
             predicted = fitted.predict(pd.read_parquet(path, columns=list(X)))
         else:
             predicted = duckdb.connect().execute(query, {"path": path}).fetchnumpy()["y"]
-    return result | {"leaves": 250, "score": np.mean(predicted == pd.read_parquet(path, columns=["y"]).y)}
+    score = np.mean(predicted == pd.read_parquet(path, columns=["y"]).y)
+    return result | _described(fitted) | {"score": score}
 
 
 def in_engine(path, engine, pull=False):
@@ -103,7 +105,7 @@ def in_engine(path, engine, pull=False):
             fitted = tree.DecisionTreeClassifier(max_depth=8, random_state=0).fit(*_parted(fetch()))
         else:
             fitted = DecisionTreeClassifier().fit(sqltree.connect(connection).table("facts"), target="y")
-    return result | {"leaves": fitted.get_n_leaves(), "score": fitted.score(*_read(path))}
+    return result | _described(fitted) | {"score": fitted.score(*_read(path))}
 
 
 @contextmanager
@@ -137,6 +139,16 @@ def _loaded(path, engine):
             session.read.parquet(path).createTempView("facts")
             session.sql("SELECT y, COUNT(*) FROM facts GROUP BY y").collect()  # starts the executors
             yield session, lambda: session.sql(everything).toPandas()
+
+
+def _described(fitted):
+    """Give the number of leaves and, for sqltree, a digest of the model file."""
+    figures = {"leaves": fitted.get_n_leaves()}
+    if hasattr(fitted, "save"):
+        with tempfile.TemporaryDirectory() as folder:
+            fitted.save(file := Path(folder, "model.json"))
+            figures["model"] = hashlib.sha256(file.read_bytes()).hexdigest()
+    return figures
 
 
 def _read(path):

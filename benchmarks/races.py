@@ -9,6 +9,11 @@ class Entry(NamedTuple):
     table: dict  # `maker`, a function of `tables`, and its arguments
     options: dict
 
+    @property
+    def is_peer(self):
+        is_other_library = self.contender in ("lightgbm", "scikit_learn")
+        return is_other_library or bool(self.options.keys() & {"peer", "pull"})
+
 
 def table(rows, **others):
     return {"maker": "synthetic", "rows": rows, **others}
@@ -20,6 +25,10 @@ def entry(label, contender, rows, **options):
 
 def against_lightgbm(rows, **options):
     return [entry("sqltree", "ours", rows, **options), entry("LightGBM", "lightgbm", rows, **options)]
+
+
+def within_memory(rows, limit):
+    return [entry("sqltree", "ours", rows, memory_limit=limit), entry("scikit-learn", "scikit_learn", rows)]
 
 
 def on_engine(engine):
@@ -50,6 +59,12 @@ RACES = {
     "columns": [
         entry("200 columns", "ours", table(10**6, features=200)),
         entry("20 columns", "ours", MILLION),
+    ],
+    "wide": within_memory(table(200, features=150), "500MB"),
+    "widest": within_memory(table(200, features=2000), "2GB"),
+    "classes": [
+        entry("400 classes", "ours", table(20_000, classes=400)),
+        entry("40 classes", "ours", table(20_000, classes=40)),
     ],
     "levels": [
         entry("10,000 levels", "ours", table(10**6, levels=10_000)),

@@ -2,6 +2,7 @@
 
 from importlib.metadata import distribution
 from pathlib import Path
+from statistics import NormalDist
 
 import numpy as np
 import pandas as pd
@@ -13,8 +14,11 @@ from tests.support import oracles
 ROW_GROUP = 122_880
 
 
-def synthetic(path, rows, target="two classes", features=20, gaps=0.0, levels=0):
-    """Float32 features, five of them lognormal, and a noisy target that depends on eight."""
+def synthetic(path, rows, target="two classes", features=20, gaps=0.0, levels=0, classes=0):
+    """Float32 features, five of them lognormal, and a noisy target that depends on eight.
+
+    `classes` cuts the target into that many classes of similar size.
+    """
     rng = np.random.default_rng(0)
     effects = np.random.default_rng(1).normal(size=levels)
 
@@ -29,6 +33,9 @@ def synthetic(path, rows, target="two classes", features=20, gaps=0.0, levels=0)
         if levels:
             level = rng.integers(0, levels, size)
             columns["level"], z = level.astype(str), z + effects[level]
+        if classes:
+            bounds = [NormalDist(-0.4, 1.8).inv_cdf(k / classes) for k in range(1, classes)]
+            return pa.table({**columns, "y": np.digitize(z, bounds).astype(np.int16)})
         cuts = {"two classes": [-0.3], "seven classes": [-2.2, -1.4, -0.7, -0.1, 0.5, 1.4]}
         return pa.table(
             {**columns, "y": z if target == "number" else np.digitize(z, cuts[target]).astype(np.int8)}
