@@ -8,8 +8,14 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from sqltree.errors import OutputError
+from sqltree.terms import either
 
 PathLike = str | os.PathLike[str]
+
+
+def exists_error(name: str) -> OutputError:
+    remedy = either("replace=True (--replace)", "--replace")
+    return OutputError(f"{name!r} exists. Choose another name, or pass {remedy}.")
 
 
 def check_writable(path: PathLike, *, replace: bool) -> Path:
@@ -18,7 +24,7 @@ def check_writable(path: PathLike, *, replace: bool) -> Path:
     if target.is_dir():
         raise OutputError(f"{str(path)!r} is a folder. Give the name of a file.")
     if target.exists() and not replace:
-        raise OutputError(f"{str(path)!r} exists. Choose another name, or pass replace=True (--replace).")
+        raise exists_error(str(path))
     if not target.parent.is_dir():
         raise OutputError(f"The folder {str(target.parent)!r} does not exist. Create it first.")
     return target

@@ -15,9 +15,9 @@ _LEARNERS = {
 
 
 @contextmanager
-def using_flags() -> Iterator[None]:
-    """Word the messages that are made in this block for the command line."""
-    token = _in_command.set(True)
+def using_flags(enabled: bool = True) -> Iterator[None]:
+    """Word the messages that are made in this block for the command line, or else for Python."""
+    token = _in_command.set(enabled)
     try:
         yield
     finally:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from sqltree.model import Value
-from sqltree.queries.evaluation import LEAST_PROBABILITY
+from sqltree.queries.metric_sums import LEAST_PROBABILITY
 
 
 class Tally(NamedTuple):

@@ -9,7 +9,7 @@ import pandas as pd
 
 from sqltree.display.text import aligned
 from sqltree.errors import suggest
-from sqltree.model import Model, Value
+from sqltree.model import NamedTree, Value
 from sqltree.wording import captions
 from sqltree.wording.phrases import (
     counted,
@@ -34,8 +34,8 @@ class Evaluation(Mapping[str, Any]):
     `auc`, `per_class` and `confusion_matrix`; a regressor adds `rmse`, `mae` and `r2`.
     """
 
-    def __init__(self, model: Model, **figures: Any) -> None:
-        self._model, self._figures = model, figures
+    def __init__(self, tree: NamedTree, **figures: Any) -> None:
+        self._tree, self._figures = tree, figures
 
     def __getitem__(self, name: str) -> Any:
         if name not in self._figures:
@@ -68,13 +68,14 @@ class Evaluation(Mapping[str, Any]):
         return f"<pre>{escape(repr(self))}</pre>"
 
     def _unknown(self, name: str) -> str:
-        return f"An evaluation of {self._model.task} has no {name!r}. {suggest(name, self._figures)}"
+        task = "classification" if self._tree.classes else "regression"
+        return f"An evaluation of {task} has no {name!r}. {suggest(name, self._figures)}"
 
     def _report(self, most_leaves: int) -> str:
-        model = self._model
-        title = f"{captions.subject(model)}, on {counted(self.rows, 'row', 'rows')}"
-        parts = _classification(model, self) if model.classes else [_regression(self)]
-        return "\n\n".join(filter(None, [title, *parts, _leaves(model, self.leaves, most_leaves)]))
+        tree = self._tree
+        title = f"{captions.subject(tree)}, on {counted(self.rows, 'row', 'rows')}"
+        parts = _classification(tree, self) if tree.classes else [_regression(self)]
+        return "\n\n".join(filter(None, [title, *parts, _leaves(tree, self.leaves, most_leaves)]))
 
 
 def _regression(result: Evaluation) -> str:
@@ -82,9 +83,9 @@ def _regression(result: Evaluation) -> str:
     return aligned([*errors, ["R²", _figure(result.r2)]])
 
 
-def _classification(model: Model, result: Evaluation) -> list[str]:
-    binary = len(model.classes) == 2
-    scope = f"of {_class_name(model, model.classes[1])}" if binary else "mean of the classes"
+def _classification(tree: NamedTree, result: Evaluation) -> list[str]:
+    binary = len(tree.classes) == 2
+    scope = f"of {_class_name(tree, tree.classes[1])}" if binary else "mean of the classes"
     commonest = result.per_class["rows"].max() / result.rows
     metrics = [
         ["accuracy", _figure(result.accuracy), f"the commonest class alone gets {_figure(commonest)}"],
@@ -95,48 +96,48 @@ def _classification(model: Model, result: Evaluation) -> list[str]:
         ["log loss", _figure(result.log_loss), ""],
     ]
     by_class = [
-        [_class_name(model, label), describe_rows(rows), *map(_figure, figures)]
+        [_class_name(tree, label), describe_rows(rows), *map(_figure, figures)]
         for label, rows, *figures in result.per_class.itertuples()
     ]
-    confusion = _matrix if len(model.classes) <= MOST_CLASSES_ACROSS else _mistakes
+    confusion = _matrix if len(tree.classes) <= MOST_CLASSES_ACROSS else _mistakes
     return [
         aligned(metrics, left={0, 2}),
         aligned([["class", "rows", "precision", "recall", "F1", "AUC"], *by_class]),
-        confusion(model, result.confusion_matrix),
+        confusion(tree, result.confusion_matrix),
     ]
 
 
-def _matrix(model: Model, matrix: pd.DataFrame) -> str:
+def _matrix(tree: NamedTree, matrix: pd.DataFrame) -> str:
     lines = [
-        [_class_name(model, label), *map(describe_rows, counts[: len(model.classes)])]
+        [_class_name(tree, label), *map(describe_rows, counts[: len(tree.classes)])]
         for label, *counts in matrix.itertuples()
     ]
-    return aligned([["actual ↓  predicted →", *captions.class_names(model)], *lines])
+    return aligned([["actual ↓  predicted →", *captions.class_names(tree)], *lines])
 
 
-def _mistakes(model: Model, matrix: pd.DataFrame) -> str:
-    names, counts = [_class_name(model, label) for label in matrix.index], matrix.to_numpy()
+def _mistakes(tree: NamedTree, matrix: pd.DataFrame) -> str:
+    names, counts = [_class_name(tree, label) for label in matrix.index], matrix.to_numpy()
     wrong = sorted((-counts[a, p], a, p) for a, p in zip(*counts.nonzero(), strict=True) if a != p)
     lines = [[names[a], names[p], describe_rows(counts[a, p])] for _, a, p in wrong[:MOST_MISTAKES]]
     return aligned([["commonest mistakes", "taken for", "rows"], *lines], left={0, 1}) if lines else ""
 
 
-def _leaves(model: Model, leaves: pd.DataFrame, most: int) -> str:
-    error, describe = ("error", _figure) if model.classes else ("RMSE", _amount)
+def _leaves(tree: NamedTree, leaves: pd.DataFrame, most: int) -> str:
+    error, describe = ("error", _figure) if tree.classes else ("RMSE", _amount)
     lines = [["leaf", "prediction", "training rows", error, "  rows here", error, "rule"]]
     for leaf in leaves.nlargest(most, "rows").sort_index().to_dict("records"):
         training = [describe_rows(leaf["training_rows"]), describe(leaf["training_error"])]
         here = [describe_rows(leaf["rows"]), describe(leaf["error"])]
-        prediction = describe_prediction(model, leaf["leaf"])
+        prediction = describe_prediction(tree, leaf["leaf"])
         lines.append([str(leaf["leaf"]), prediction, *training, *here, leaf["reason"]])
     rest = len(leaves) - most
     note = f"\n... and {counted(rest, 'smaller leaf', 'smaller leaves')}, in .leaves" if rest > 0 else ""
     return aligned(lines, left={1, 6}) + note
 
 
-def _class_name(model: Model, label: Value) -> str:
-    name = describe_value(label, model.target.kind)
-    return name if label in model.classes else f"{name} (new)"
+def _class_name(tree: NamedTree, label: Value) -> str:
+    name = describe_value(label, tree.target.kind)
+    return name if label in tree.classes else f"{name} (new)"
 
 
 def _figure(value: float) -> str:

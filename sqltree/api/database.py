@@ -13,7 +13,7 @@ from sqltree.engines.base import Creatable, Engine
 from sqltree.engines.connecting import engine_for
 from sqltree.engines.duckdb import DuckDB, DuckDBRelation
 from sqltree.errors import DataError, EngineError, OutputError, ParameterError, suggest
-from sqltree.files import PathLike, writing
+from sqltree.files import PathLike, exists_error, writing
 from sqltree.model import Column, Feature
 from sqltree.sources import output
 from sqltree.sources.frames import is_frame, read_frame
@@ -94,7 +94,7 @@ class Table:
         target = self.engine.table(name)
         exists = self.engine.exists(target)
         if exists and not replace:
-            raise OutputError(f"{name!r} exists. Choose another name, or pass replace=True (--replace).")
+            raise exists_error(name)
         try:
             self.engine.create(what, target, self._query, replace=exists)
         except EngineError as error:

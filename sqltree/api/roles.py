@@ -9,6 +9,7 @@ from sqltree.limits import MAX_FEATURES
 from sqltree.model import Column, Feature
 from sqltree.model.columns import CATEGORY_KINDS, NUMBER_KINDS
 from sqltree.names import as_list, folded, position_of
+from sqltree.terms import keyword
 
 PANDAS_INDEX = "__index_level_0__"
 
@@ -86,7 +87,7 @@ class Columns:
         if len(chosen) > MAX_FEATURES:
             raise LimitError(
                 f"There are {len(chosen):,} features, and the limit is {MAX_FEATURES:,}. "
-                "Choose some with features=."
+                f"Choose some with {keyword('features')}."
             )
         if isinstance(categorical, str) and categorical == "all":
             categories = {column.name for column in chosen}

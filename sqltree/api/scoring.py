@@ -10,7 +10,7 @@ from sqltree.errors import ColumnError, suggest
 from sqltree.export.formatting import laid_out
 from sqltree.export.select import SOURCE, check_has_probabilities, scored
 from sqltree.model import Column, Feature, Model
-from sqltree.queries import scoring
+from sqltree.queries import expressions
 from sqltree.queries.conforming import all_missing, converted
 from sqltree.queries.values import is_missing
 from sqltree.sql.build import Expr, integer, named, select, sql, user_column, user_named
@@ -19,27 +19,30 @@ from sqltree.sql.build import Expr, integer, named, select, sql, user_column, us
 def apply(model: Model, source: Any) -> np.ndarray:
     """The id of the node where each row ends."""
     table = conformed(model, source)
-    return _fetch(table, [scoring.leaf(model, table.engine.dialect, SOURCE)], np.intp)[:, 0]
+    return _fetch(table, [expressions.leaf(model.named_tree, table.engine.dialect, SOURCE)], np.intp)[:, 0]
 
 
 def predict(model: Model, source: Any) -> np.ndarray:
     """Each row's class, or its leaf's mean."""
-    if not model.classes:
-        return np.array([node.value[0] for node in model.tree.nodes], dtype=float).take(apply(model, source))
+    tree = model.named_tree
+    if not tree.classes:
+        return np.array([node.value[0] for node in tree.nodes], dtype=float).take(apply(model, source))
     table = conformed(model, source)
     # Positions cross from the engine faster than text does, and no driver changes their type.
-    position = scoring.prediction(model.numbered(), table.engine.dialect, SOURCE)
+    position = expressions.prediction(tree.numbered(), table.engine.dialect, SOURCE)
     classes = np.array(model.classes, dtype=object if model.target.kind == "text" else None)
     return classes.take(_fetch(table, [position], np.intp)[:, 0])
 
 
 def predict_proba(model: Model, source: Any) -> np.ndarray:
     """Each row's probability of each class."""
-    check_has_probabilities(model)
-    if not scoring.spreads(model):
-        return np.array(model.tree.probabilities).take(apply(model, source), axis=0)
+    tree = model.named_tree
+    check_has_probabilities(tree)
+    if not expressions.spreads(tree):
+        return np.array(tree.probabilities).take(apply(model, source), axis=0)
     table = conformed(model, source)
-    shares = [scoring.probability(model, k, table.engine.dialect, SOURCE) for k in range(len(model.classes))]
+    dialect = table.engine.dialect
+    shares = [expressions.probability(tree, k, dialect, SOURCE) for k in range(len(tree.classes))]
     return _fetch(table, shares, np.float64)
 
 
@@ -54,9 +57,9 @@ def predict_table(model: Model, source: Any, probabilities: bool = False, reason
         own = [named(user_column(name, SOURCE), alias) for name, alias in passing.items()]
         relation = select(relation, *own, *_named(conversions))
         kept = [user_named(user_column(alias, SOURCE), name) for name, alias in passing.items()]
-    dialect = table.engine.dialect
+    tree, dialect = model.named_tree, table.engine.dialect
     query = scored(
-        model, relation, dialect, taken=names, probabilities=probabilities, reasons=reasons, kept=kept
+        tree, relation, dialect, taken=names, probabilities=probabilities, reasons=reasons, kept=kept
     )
     return Table(table.engine, laid_out(query, dialect))
 
@@ -79,7 +82,7 @@ def _named(values: Mapping[str, Expr]) -> list[Expr]:
 def _conversions(model: Model, table: Table, also: Sequence[Feature] = ()) -> dict[str, Expr]:
     """How to read each needed column. Empty if the table holds all of them just as they were in training."""
     values, differs = {}, False
-    for feature in (*scoring.used_features(model), *also):
+    for feature in (*model.used_features, *also):
         column = _column_for(feature, model, table.columns)
         own = user_column(column.name, SOURCE)
         value = converted(own, column.kind, feature.kind, table.engine.dialect)
@@ -114,7 +117,7 @@ def _holds_a_value(table: Table, column: Column) -> bool:
     """An empty column's type is an accident of its format, so it can stand for any."""
     missing = is_missing(user_column(column.name, SOURCE), column.kind or "text", table.engine.dialect)
     known = select(table.relation, integer(1)).where(sql("NOT :missing", missing=missing)).limit(1)
-    return bool(table.engine.fetch(known))
+    return bool(table.engine.fetch(known, "Check whether a column has any value."))
 
 
 def _fetch(table: Table, values: Sequence[Expr], dtype: type[np.generic]) -> np.ndarray:

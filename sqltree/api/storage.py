@@ -9,6 +9,7 @@ from sqltree.files import PathLike, check_writable, writing
 from sqltree.limits import MAX_MODEL_FILE_BYTES
 from sqltree.model import Model
 from sqltree.model.file import dumps, loads
+from sqltree.terms import parameter
 
 _OPENING = re.compile(rb'\{\s*"format"\s*:\s*"sqltree"')
 _SIZE_LIMIT = f"the limit of {MAX_MODEL_FILE_BYTES // 2**20} MiB for a model file"
@@ -18,9 +19,12 @@ def save(model: Model, path: PathLike, replace: bool = False) -> None:
     """Write the model. It may take the place of an earlier model, but of another file only with `replace`."""
     replace = replace or _holds_model(Path(path).expanduser())
     check_writable(path, replace=replace)
+    _ = model.tree  # refuses several trees, which `load_model` would not open
     content = dumps(model).encode()
     if len(content) > MAX_MODEL_FILE_BYTES:
-        raise LimitError(f"The model is past {_SIZE_LIMIT}. Fit a smaller tree, with a lower max_depth.")
+        raise LimitError(
+            f"The model is past {_SIZE_LIMIT}. Fit a smaller tree, with a lower {parameter('max_depth')}."
+        )
     with writing(path, replace=replace) as draft:
         draft.write_bytes(content)
 
@@ -40,10 +44,6 @@ def load_model(path: PathLike) -> Model:
         configure(model.algorithm, model.task, model.parameters)
     except ParameterError as error:
         raise ModelFileError(f"{name} is damaged, or from a newer sqltree: {error}") from None
-    if len(model.trees) > 1:
-        raise ModelFileError(
-            f"{name} holds {len(model.trees)} trees, and this release scores with one. Upgrade sqltree."
-        )
     return model
 
 

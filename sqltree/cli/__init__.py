@@ -9,6 +9,7 @@ import click
 from sqltree.cli import messages
 from sqltree.cli.commands import sqltree
 from sqltree.errors import SqltreeError
+from sqltree.terms import using_flags
 
 INTERRUPTED = 130  # as shells report Ctrl-C
 
@@ -20,7 +21,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
 def run(arguments: Sequence[str] | None) -> int:
     """Run one command, and give its exit status."""
     try:
-        with messages.showing_warnings():
+        with using_flags(), messages.showing_warnings():
             return sqltree.main(arguments, prog_name="sqltree", standalone_mode=False) or 0
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
@@ -30,7 +31,7 @@ def run(arguments: Sequence[str] | None) -> int:
         messages.say(f"See '{error.ctx.command_path if error.ctx else 'sqltree'} --help'.")
         return error.exit_code
     except SqltreeError as error:
-        messages.say(f"Error: {messages.in_flag_terms(str(error))}")
+        messages.say(f"Error: {error}")
         return 1
     except click.Abort:
         messages.say("Interrupted.")

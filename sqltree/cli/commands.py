@@ -46,9 +46,9 @@ def fit(**arguments: Any) -> None:
       sqltree fit examples/penguins.csv --target species --max-depth 3 -o species.json
       sqltree fit examples/penguins.csv --target body_mass_g --exclude year --prune cv_1se
     """
-    from sqltree.cli import training
+    from sqltree.cli import fit_splits
 
-    training.fit(**arguments)
+    fit_splits.fit(**arguments)
 
 
 @sqltree.command(epilog=SOURCES)
@@ -64,9 +64,9 @@ def predict(**arguments: Any) -> None:
     Example:
       sqltree predict species.json examples/penguins.csv --reasons -o scored.parquet
     """
-    from sqltree.cli import scoring
+    from sqltree.cli import predict_evaluate
 
-    scoring.predict(**arguments)
+    predict_evaluate.predict(**arguments)
 
 
 @sqltree.command(epilog=f"The dialects are {', '.join(DIALECTS)}.")
@@ -92,9 +92,9 @@ def export(**arguments: Any) -> None:
       sqltree export species.json --dialect postgres
       sqltree export species.json --dialect bigquery --table field.sightings --probabilities
     """
-    from sqltree.cli import exporting
+    from sqltree.cli import export_show
 
-    exporting.export(**arguments)
+    export_show.export(**arguments)
 
 
 @sqltree.command()
@@ -114,9 +114,9 @@ def show(**arguments: Any) -> None:
       sqltree show species.json --format rules
       sqltree show species.json -o species.svg
     """
-    from sqltree.cli import exporting
+    from sqltree.cli import export_show
 
-    exporting.show(**arguments)
+    export_show.show(**arguments)
 
 
 @sqltree.command(epilog=SOURCES)
@@ -129,9 +129,9 @@ def evaluate(**arguments: Any) -> None:
     Example:
       sqltree evaluate species.json examples/penguins.csv --where "year = 2009"
     """
-    from sqltree.cli import scoring
+    from sqltree.cli import predict_evaluate
 
-    scoring.evaluate(**arguments)
+    predict_evaluate.evaluate(**arguments)
 
 
 @sqltree.command(epilog=SOURCES)
@@ -146,6 +146,6 @@ def splits(**arguments: Any) -> None:
     Example:
       sqltree splits examples/penguins.csv --target species --where "island = 'Dream'"
     """
-    from sqltree.cli import training
+    from sqltree.cli import fit_splits
 
-    training.splits(**arguments)
+    fit_splits.splits(**arguments)

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import click
 
 from sqltree.sources.reading import FLAGS as READING
+from sqltree.terms import flag
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -39,10 +40,6 @@ PARAMETERS: Mapping[str, tuple[str, str]] = {
 }
 
 
-def flag_for(name: str) -> str:
-    return "--" + name.replace("_", "-")
-
-
 def split_names(lists: Sequence[str]) -> list[str] | None:
     """The names in `a,b`, given once, several times or on several lines. Quotes protect a comma."""
     lines = csv.reader(io.StringIO("\n".join(lists), newline=""), skipinitialspace=True)
@@ -70,7 +67,7 @@ def together(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
 
 def _names(name: str, meaning: str, metavar: str = "COLS") -> Callable[[Command], Command]:
     return click.option(
-        flag_for(name),
+        flag(name),
         metavar=metavar,
         multiple=True,
         callback=lambda _context, _flag, lists: split_names(lists),
@@ -84,8 +81,8 @@ def parameter(name: str) -> Callable[[Command], Command]:
     if name == "categorical_features":
         return _names(name, meaning, metavar)
     if not metavar:
-        return click.option(f"{flag_for(name)}/{flag_for('no_' + name)}", default=None, help=meaning)
-    return click.option(flag_for(name), metavar=metavar, help=meaning)
+        return click.option(f"{flag(name)}/{flag('no_' + name)}", default=None, help=meaning)
+    return click.option(flag(name), metavar=metavar, help=meaning)
 
 
 def output(meaning: str) -> Callable[[Command], Command]:
@@ -117,7 +114,7 @@ source = together(
     *(
         _names(name, meaning)
         if name == "text_columns"
-        else click.option(flag_for(name), type=int if name == "skip_rows" else str, help=meaning)
+        else click.option(flag(name), type=int if name == "skip_rows" else str, help=meaning)
         for name, meaning in READING.items()
     ),
     click.option("--threads", type=int, metavar="N", help="DuckDB's threads. Default: one for each core."),

@@ -4,7 +4,7 @@ from collections.abc import Container, Sequence
 
 from rich.cells import cell_len
 
-from sqltree.model import Model, Tree
+from sqltree.model import NamedTree
 from sqltree.wording import captions
 from sqltree.wording.phrases import describe_amount, describe_prediction, describe_rows, describe_share
 
@@ -15,17 +15,17 @@ MOST_CLASS_COLUMNS = 4
 WIDEST_COLUMN = 80
 
 
-def to_text(model: Model) -> str:
-    figure_names, figures = _figures(model)
+def to_text(tree: NamedTree) -> str:
+    figure_names, figures = _figures(tree)
     lines = [["node", "", "rows", "share", "  prediction", *figure_names]]
-    for i, (guide, condition) in enumerate(zip(_guides(model.tree), captions.conditions(model), strict=True)):
-        node = model.tree.nodes[i]
-        prediction = f"{' ' if node.children else '→'} {describe_prediction(model, i)}"
-        share = describe_share(captions.share_of_rows(model, i))
+    for i, (guide, condition) in enumerate(zip(_guides(tree), captions.conditions(tree), strict=True)):
+        node = tree.nodes[i]
+        prediction = f"{' ' if node.children else '→'} {describe_prediction(tree, i)}"
+        share = describe_share(captions.share_of_rows(tree, i))
         lines.append([str(i), guide + condition, describe_rows(node.rows), share, prediction, *figures[i]])
-    surrogates = [f"  {note}" for note in captions.surrogate_notes(model)]
-    notes = "\n".join(captions.notes(model) + surrogates)
-    return "\n\n".join(filter(None, [captions.title(model), aligned(lines, left={1, 4}), notes]))
+    surrogates = [f"  {note}" for note in captions.surrogate_notes(tree)]
+    notes = "\n".join(captions.notes(tree) + surrogates)
+    return "\n\n".join(filter(None, [captions.title(tree), aligned(lines, left={1, 4}), notes]))
 
 
 def aligned(lines: Sequence[Sequence[str]], left: Container[int] = (0,)) -> str:
@@ -39,18 +39,18 @@ def aligned(lines: Sequence[Sequence[str]], left: Container[int] = (0,)) -> str:
     return "\n".join("  ".join(map(padded, range(len(line)), line)).rstrip() for line in lines)
 
 
-def _figures(model: Model) -> tuple[list[str], list[list[str]]]:
+def _figures(tree: NamedTree) -> tuple[list[str], list[list[str]]]:
     """The headings of the columns that follow the prediction, and each node's cells under them."""
-    indexes = range(len(model.tree.nodes))
-    if not model.classes:
-        return ["std dev"], [[describe_amount(captions.deviation(model, i))] for i in indexes]
-    if len(model.classes) > MOST_CLASS_COLUMNS:
-        return ["probability"], [[captions.certainty(model, i)] for i in indexes]
-    headings = [f"P({name})" for name in captions.class_names(model)]
-    return headings, [list(map(describe_share, shares)) for shares in model.tree.probabilities]
+    indexes = range(len(tree.nodes))
+    if not tree.classes:
+        return ["std dev"], [[describe_amount(captions.deviation(tree, i))] for i in indexes]
+    if len(tree.classes) > MOST_CLASS_COLUMNS:
+        return ["probability"], [[captions.certainty(tree, i)] for i in indexes]
+    headings = [f"P({name})" for name in captions.class_names(tree)]
+    return headings, [list(map(describe_share, shares)) for shares in tree.probabilities]
 
 
-def _guides(tree: Tree) -> list[str]:
+def _guides(tree: NamedTree) -> list[str]:
     """The lines that tie each node to its parent."""
     guides, below = [""], [""]
     for i in range(1, len(tree.nodes)):

@@ -6,14 +6,14 @@ import pandas as pd
 from sklearn import exceptions
 
 from sqltree.api import storage
-from sqltree.display import picture, tables, text
+from sqltree.display import plotting, tables, text
 from sqltree.display.page import html
 from sqltree.display.pictures import dot
 from sqltree.errors import SqltreeError
-from sqltree.export import rules, sql
-from sqltree.export.dbt import files as dbt
+from sqltree.export import compiling, rules
+from sqltree.export.dbt import exporting as dbt
 from sqltree.files import PathLike
-from sqltree.model import Model, Value
+from sqltree.model import Model, NamedTree, Value
 
 
 class NotFittedError(SqltreeError, exceptions.NotFittedError):  # type: ignore[misc]
@@ -36,28 +36,32 @@ class FittedTree:
             )
         return self.model_
 
+    @property
+    def _tree(self) -> NamedTree:
+        return self._model.named_tree
+
     def get_depth(self) -> int:
         """The most splits between the root and a leaf."""
-        return max(self._model.tree.depths)
+        return max(self._tree.depths)
 
     def get_n_leaves(self) -> int:
         """The number of leaves."""
-        return len(self._model.tree.leaves)
+        return len(self._tree.leaves)
 
     @property
     def pruning_table_(self) -> pd.DataFrame:
         """A row for each size of tree that pruning considered. Errors are relative to the root's."""
-        return tables.pruning_table(self._model)
+        return tables.pruning_table(self._tree)
 
     def to_sql(self, dialect: str = "duckdb", output: str = "prediction", label: Value | None = None) -> str:
         """One SQL expression for each row's "prediction", "leaf", "reason", or "probability" of `label`."""
-        return sql.to_sql(self._model, dialect, output, label)
+        return compiling.to_sql(self._model, dialect, output, label)
 
     def to_select(
         self, table: str, dialect: str = "duckdb", probabilities: bool = False, reasons: bool = False
     ) -> str:
         """The SELECT that gives the columns of `table`, and a prediction for each row."""
-        return sql.to_select(self._model, table, dialect, probabilities, reasons)
+        return compiling.to_select(self._model, table, dialect, probabilities, reasons)
 
     def to_dbt(self, project_dir: PathLike, name: str, ref: str, dialect: str | None = None) -> list[Path]:
         """Write a dbt model called `name` that scores `ref(ref)`, with its macro, YAML and test."""
@@ -65,23 +69,23 @@ class FittedTree:
 
     def to_rules(self, dialect: str = "duckdb") -> pd.DataFrame:
         """A row for each leaf, with the SQL predicate that selects its rows."""
-        return rules.to_rules(self._model, dialect)
+        return rules.to_rules(self._tree, dialect)
 
     def to_text(self) -> str:
         """The tree as indented text."""
-        return text.to_text(self._model)
+        return text.to_text(self._tree)
 
     def to_dot(self) -> str:
         """The tree in Graphviz's language."""
-        return dot.to_dot(self._model)
+        return dot.to_dot(self._tree)
 
     def to_html(self) -> str:
         """A self-contained page with the tree, its importances, its rules and its SQL."""
-        return html.to_html(self._model)
+        return html.to_html(self._tree)
 
     def plot(self, path: PathLike, replace: bool = False) -> None:
         """Draw the tree in an .svg, .html or .dot file, or in a .png with the `plot` extra."""
-        picture.plot(self._model, path, replace)
+        plotting.plot(self._tree, path, replace)
 
     def save(self, path: PathLike, replace: bool = False) -> None:
         """Write the model as JSON. An earlier model is overwritten; any other file only with `replace`."""
@@ -91,7 +95,7 @@ class FittedTree:
         """Notebooks show the picture of a fitted tree, and the plain repr of any other."""
         if not self.__sklearn_is_fitted__():
             return None
-        return picture.notebook_html(self._model)
+        return plotting.notebook_html(self._tree)
 
     def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
         page = self._repr_html_()

@@ -12,7 +12,7 @@ from sklearn.model_selection import check_cv
 from sqltree.algorithms import Task
 from sqltree.api.database import Reading, open_source
 from sqltree.errors import ColumnError, DataError, ParameterError
-from sqltree.estimators import frames
+from sqltree.estimators import arrays
 
 
 @dataclass(frozen=True)
@@ -24,23 +24,23 @@ class TrainedColumns:
 
     def source(self, X: Any, estimator: str) -> Any:
         """X as a source whose columns have the trained names."""
-        if not frames.is_in_memory(X) or (frames.has_names(X) and not self.generated):
+        if not arrays.is_in_memory(X) or (arrays.has_names(X) and not self.generated):
             return X
-        frame = frames.as_frame(X)
-        found = frames.column_names(frame)
-        if frames.has_names(X) and set(self.names) <= set(found):
+        frame = arrays.as_frame(X)
+        found = arrays.column_names(frame)
+        if arrays.has_names(X) and set(self.names) <= set(found):
             return frame
         if len(found) != len(self.names):
             raise ColumnError(
                 f"X has {len(found)} features, but {estimator} is expecting {len(self.names)} features "
                 "as input. Give the columns that it was fitted on, in the same order."
             )
-        return frame if tuple(found) == self.names else frames.renamed(frame, self.names)
+        return frame if tuple(found) == self.names else arrays.renamed(frame, self.names)
 
     def labelled(self, X: Any, y: Any, target: str, estimator: str) -> Any:
         """X as a source that holds y under the target's name."""
         frame = _in_memory(self.source(X, estimator), "y", "Leave y out: the source must hold the target.")
-        return frames.with_column(frame, target, frames.as_column(y, "y", len(frame)))
+        return arrays.with_column(frame, target, arrays.as_column(y, "y", len(frame)))
 
 
 @dataclass(frozen=True)
@@ -59,15 +59,15 @@ class TrainingData:
 
     def with_labels(self, y: Any, task: Task, estimator: str) -> "TrainingData":
         frame = _in_memory(self.source, "y", 'Name its target instead: fit(source, target="column").')
-        names = tuple(frames.column_names(frame))
-        columns = TrainedColumns(names, generated=not frames.has_names(self.source))
-        labels = frames.as_column(y, "y", len(frame))
+        names = tuple(arrays.column_names(frame))
+        columns = TrainedColumns(names, generated=not arrays.has_names(self.source))
+        labels = arrays.as_column(y, "y", len(frame))
         if task == "classification":
             _refuse_continuous(labels)
         else:
             labels = _counting_booleans(labels)
         wanted = labels.name if isinstance(labels.name, str) and labels.name else "target"
-        target = frames.unused_name(wanted, names)
+        target = arrays.unused_name(wanted, names)
         features = self.features
         if features is None and columns.generated:  # so that no column of an array is taken for an identifier
             features = [name for name in names if name not in (self.exclude or ())]
@@ -76,7 +76,7 @@ class TrainingData:
             validation = columns.labelled(validation[0], validation[1], target, estimator)
         return replace(
             self,
-            source=frames.with_column(frame, target, labels),
+            source=arrays.with_column(frame, target, labels),
             target=target,
             features=features,
             validation=validation,
@@ -90,9 +90,9 @@ class TrainingData:
         frame = _in_memory(self.source, "sample_weight", 'Name a column instead: sample_weight="column".')
         if isinstance(weights, Real):
             weights = np.full(len(frame), weights)
-        name = frames.unused_name("sample_weight", frames.column_names(frame))
-        values = _counting_booleans(frames.as_column(weights, "sample_weight", len(frame)))
-        return replace(self, source=frames.with_column(frame, name, values), sample_weight=name)
+        name = arrays.unused_name("sample_weight", arrays.column_names(frame))
+        values = _counting_booleans(arrays.as_column(weights, "sample_weight", len(frame)))
+        return replace(self, source=arrays.with_column(frame, name, values), sample_weight=name)
 
     def with_folds(self, cv: Any, y: Any) -> "TrainingData":
         """A scikit-learn splitter, or its (train, test) pairs, as a column that gives each row's fold."""
@@ -100,8 +100,8 @@ class TrainingData:
             return self
         frame = _in_memory(self.source, "cv", 'Name a column of folds instead: cv="column".')
         folds = _folds(check_cv(cv).split(frame, y), len(frame))
-        name = frames.unused_name("fold", frames.column_names(frame))
-        return replace(self, source=frames.with_column(frame, name, pd.Series(folds)), fold=name)
+        name = arrays.unused_name("fold", arrays.column_names(frame))
+        return replace(self, source=arrays.with_column(frame, name, pd.Series(folds)), fold=name)
 
     def named(self, chosen: Any) -> Any:
         """`categorical_features` with each position replaced by that column's name."""
@@ -135,12 +135,12 @@ def check_form(y: Any, target: str | None, validation: Any, estimator: str) -> N
         raise ParameterError("validation=(X, y) goes with fit(X, y). Give a source that holds the target.")
 
 
-def _in_memory(X: Any, what: str, remedy: str) -> frames.Frame:
-    if not frames.is_in_memory(X):
+def _in_memory(X: Any, what: str, remedy: str) -> arrays.Frame:
+    if not arrays.is_in_memory(X):
         raise ParameterError(
             f"{what} can be matched only with the rows of an array or a data frame. {remedy}"
         )
-    return frames.as_frame(X)
+    return arrays.as_frame(X)
 
 
 def _folds(splits: Iterable[tuple[np.ndarray, np.ndarray]], rows: int) -> np.ndarray:
@@ -171,7 +171,7 @@ def _refuse_continuous(labels: "pd.Series[Any]") -> None:
 
 
 def _is_pair(validation: Any) -> bool:
-    return isinstance(validation, tuple | list) and len(validation) == 2 and not frames.is_path(validation[1])
+    return isinstance(validation, tuple | list) and len(validation) == 2 and not arrays.is_path(validation[1])
 
 
 def _is_position(column: Any) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from sqltree.api.storage import load_model
-from sqltree.estimators.base import TreeClassifier, TreeRegressor
+from sqltree.estimators.estimator import TreeClassifier, TreeRegressor
 from sqltree.files import PathLike
 
 Bins = int | Literal["auto"] | None

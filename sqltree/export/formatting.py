@@ -9,8 +9,7 @@ from sqltree.dialects import Dialect
 from sqltree.errors import LimitError
 from sqltree.sql.build import Expr
 from sqltree.sql.rendering import LINE_BREAK, render
-
-SMALLER_TREE = "Train a smaller tree: lower max_depth or max_leaf_nodes, or prune it."
+from sqltree.terms import parameter
 
 
 def formatted(node: Expr, dialect: Dialect, bytes_beside: int = 0) -> str:
@@ -23,7 +22,7 @@ def formatted(node: Expr, dialect: Dialect, bytes_beside: int = 0) -> str:
             return text
     raise LimitError(
         f"This tree takes {size:,} bytes of SQL, and {dialect.name} allows {dialect.max_query_bytes:,} "
-        f"in a query. {SMALLER_TREE}"
+        f"in a query. {_remedy()}"
     )
 
 
@@ -36,6 +35,11 @@ def laid_out(node: Expr, dialect: Dialect, step: str = "  ") -> Any:
     return _CaseWriter(dialect, step, "\n").copy(node, "")
 
 
+def _remedy() -> str:
+    limits = f"{parameter('max_depth')} or {parameter('max_leaf_nodes')}"
+    return f"Train a smaller tree: lower {limits}, or prune it."
+
+
 def _check_comparisons(node: Expr, dialect: Dialect) -> None:
     if not dialect.max_comparisons:
         return
@@ -44,7 +48,7 @@ def _check_comparisons(node: Expr, dialect: Dialect) -> None:
     if count > dialect.max_comparisons:
         raise LimitError(
             f"This tree takes {count:,} comparisons, and {dialect.name} can compile "
-            f"{dialect.max_comparisons:,} in one expression. {SMALLER_TREE}"
+            f"{dialect.max_comparisons:,} in one expression. {_remedy()}"
         )
 
 

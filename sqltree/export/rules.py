@@ -7,31 +7,31 @@ from sqlglot import exp
 
 from sqltree.dialects import Dialect, dialect_named
 from sqltree.export.formatting import one_line
-from sqltree.model import Model
+from sqltree.model import NamedTree
+from sqltree.queries.expressions import predicates_for
 from sqltree.queries.predicates import Region, merged_regions, missing_branch, region
-from sqltree.queries.scoring import predicates_for
 from sqltree.sql.build import Expr, all_of
 from sqltree.wording.captions import share_of_rows
 from sqltree.wording.reasons import describe_rules
 
 
-def to_rules(model: Model, dialect: str = "duckdb") -> pd.DataFrame:
+def to_rules(tree: NamedTree, dialect: str = "duckdb") -> pd.DataFrame:
     """Each leaf's id, the predicate that selects its rows, its figures, and its rule in words."""
-    tree, reasons = model.tree, describe_rules(model)
+    reasons = describe_rules(tree)
     columns: dict[str, list[object]] = {
         "leaf": list(tree.leaves),
-        "rule": list(_predicates(model, dialect_named(dialect))),
+        "rule": list(_predicates(tree, dialect_named(dialect))),
         "rows": [_whole(tree.nodes[leaf].rows) for leaf in tree.leaves],
-        "share": [share_of_rows(model, leaf) for leaf in tree.leaves],
-        "prediction": [model.prediction(leaf) for leaf in tree.leaves],
+        "share": [share_of_rows(tree, leaf) for leaf in tree.leaves],
+        "prediction": [tree.prediction(leaf) for leaf in tree.leaves],
     }
-    if model.classes:
+    if tree.classes:
         columns["probability"] = [tree.probabilities[leaf][tree.labels[leaf]] for leaf in tree.leaves]
     return pd.DataFrame({**columns, "reason": [reasons[leaf] for leaf in tree.leaves]})
 
 
-def _predicates(model: Model, dialect: Dialect) -> list[str]:
-    tree, predicates = model.tree, predicates_for(model, dialect)
+def _predicates(tree: NamedTree, dialect: Dialect) -> list[str]:
+    predicates = predicates_for(tree, dialect)
 
     def written(condition: Expr) -> Expr:
         """Many leaves share a condition, so each is written once. Its brackets let a user add an AND."""

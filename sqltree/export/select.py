@@ -10,8 +10,8 @@ from sqlglot import exp
 
 from sqltree.dialects import Dialect
 from sqltree.errors import ParameterError, warn
-from sqltree.model import Kind, Model, Value
-from sqltree.queries import scoring
+from sqltree.model import Kind, NamedTree, Value
+from sqltree.queries import expressions
 from sqltree.queries.constants import constant_rows
 from sqltree.queries.values import literal
 from sqltree.sql.build import Expr, Relation, column, integer, named, select
@@ -28,7 +28,7 @@ class _Output(NamedTuple):
 
 
 def scored(
-    model: Model,
+    tree: NamedTree,
     source: Relation,
     dialect: Dialect,
     *,
@@ -38,38 +38,38 @@ def scored(
     kept: Sequence[Expr] | None = None,
 ) -> exp.Select:
     """The columns `kept`, or all, and then the answers under names that are not `taken`."""
-    outputs = _outputs(model, dialect, probabilities, reasons)
+    outputs = _outputs(tree, dialect, probabilities, reasons)
     names = free_names([output.name for output in outputs], taken, dialect)
     relation, everything, join = source, _all_columns(), None
     answers: list[Expr]
-    if len(outputs) == 1 or len(model.tree.nodes) == 1 or scoring.spreads(model):
+    if len(outputs) == 1 or len(tree.nodes) == 1 or expressions.spreads(tree):
         answers = [output.alone() for output in outputs]
     elif dialect.excludes_columns:
         [helper] = unused_names(["sqltree_leaf"], taken, dialect)
-        relation, answers = _by_position(model, source, dialect, outputs, helper.name)
+        relation, answers = _by_position(tree, source, dialect, outputs, helper.name)
         everything = _all_columns(without=[column(helper.name)])
     else:
-        join, answers = _by_join(model, dialect, outputs)
+        join, answers = _by_join(tree, dialect, outputs)
     aliases = [exp.Alias(this=answer, alias=name) for answer, name in zip(answers, names, strict=True)]
     query = select(relation, *(kept or [everything]), *aliases)
     return query.join(join, copy=False) if join else query
 
 
-def reason(model: Model, dialect: Dialect, table: str | None = None) -> Expr:
+def reason(tree: NamedTree, dialect: Dialect, table: str | None = None) -> Expr:
     """The rule in words. For a row that is spread over several leaves, it names the missing value."""
-    return scoring.at_leaf(
-        model, dialect, table, describe_rules(model).__getitem__, "text", stop_at_spread=True
+    return expressions.at_leaf(
+        tree, dialect, table, describe_rules(tree).__getitem__, "text", stop_at_spread=True
     )
 
 
-def check_has_probabilities(model: Model) -> None:
-    if not model.classes:
+def check_has_probabilities(tree: NamedTree) -> None:
+    if not tree.classes:
         raise ParameterError("A regression tree has no probabilities. Ask for its prediction.")
 
 
-def trained_names(model: Model) -> list[str]:
+def trained_names(tree: NamedTree) -> list[str]:
     """The columns that a table may be expected to have, where it cannot be asked."""
-    return [feature.name for feature in (*model.features, model.target)]
+    return [feature.name for feature in (*tree.features, tree.target)]
 
 
 def free_names(wanted: Sequence[str], taken: Sequence[str], dialect: Dialect) -> list[exp.Identifier]:
@@ -104,41 +104,41 @@ def _cut(name: str, ending: str, max_bytes: int | None) -> str:
     return (name.encode()[: max_bytes - len(ending)].decode(errors="ignore") if max_bytes else name) + ending
 
 
-def _outputs(model: Model, dialect: Dialect, probabilities: bool, reasons: bool) -> list[_Output]:
-    whole = partial(scoring.prediction, model, dialect, SOURCE)
-    outputs = [_Output("prediction", scoring.prediction_kind(model), model.prediction, whole)]
+def _outputs(tree: NamedTree, dialect: Dialect, probabilities: bool, reasons: bool) -> list[_Output]:
+    whole = partial(expressions.prediction, tree, dialect, SOURCE)
+    outputs = [_Output("prediction", expressions.prediction_kind(tree), tree.prediction, whole)]
     if probabilities:
-        check_has_probabilities(model)
-        for k, shares in enumerate(zip(*model.tree.probabilities, strict=True)):
-            whole = partial(scoring.probability, model, k, dialect, SOURCE)
-            outputs.append(_Output(f"probability_{model.classes[k]}", "float", shares.__getitem__, whole))
+        check_has_probabilities(tree)
+        for k, shares in enumerate(zip(*tree.probabilities, strict=True)):
+            whole = partial(expressions.probability, tree, k, dialect, SOURCE)
+            outputs.append(_Output(f"probability_{tree.classes[k]}", "float", shares.__getitem__, whole))
     if reasons:
-        whole = partial(reason, model, dialect, SOURCE)
-        outputs.append(_Output("reason", "text", describe_rules(model).__getitem__, whole))
+        whole = partial(reason, tree, dialect, SOURCE)
+        outputs.append(_Output("reason", "text", describe_rules(tree).__getitem__, whole))
     return outputs
 
 
 def _by_position(
-    model: Model, source: Relation, dialect: Dialect, outputs: Sequence[_Output], helper: str
+    tree: NamedTree, source: Relation, dialect: Dialect, outputs: Sequence[_Output], helper: str
 ) -> tuple[exp.Select, list[Expr]]:
     """An inner query finds the leaf, and each answer is picked from a list. Rows keep their order."""
-    positions = {index: position for position, index in enumerate(scoring.end_nodes(model), start=1)}
-    position = scoring.at_leaf(model, dialect, SOURCE, positions.__getitem__, "integer")
+    positions = {index: position for position, index in enumerate(expressions.end_nodes(tree), start=1)}
+    position = expressions.at_leaf(tree, dialect, SOURCE, positions.__getitem__, "integer")
     lists = [
         [literal(output.at_node(index), output.kind, dialect) for index in positions] for output in outputs
     ]
-    answers = [scoring.pick(values, column(helper, SOURCE), dialect) for values in lists]
+    answers = [expressions.pick(values, column(helper, SOURCE), dialect) for values in lists]
     return select(source, _all_columns(), named(position, helper)), answers
 
 
-def _by_join(model: Model, dialect: Dialect, outputs: Sequence[_Output]) -> tuple[exp.Join, list[Expr]]:
+def _by_join(tree: NamedTree, dialect: Dialect, outputs: Sequence[_Output]) -> tuple[exp.Join, list[Expr]]:
     """Where `*` cannot leave out an inner query's leaf column, the rows meet a table of the leaves."""
     headings = ["leaf", *(f"answer_{number}" for number in range(1, len(outputs) + 1))]
     rows = [
         [integer(index), *(literal(output.at_node(index), output.kind, dialect) for output in outputs)]
-        for index in scoring.end_nodes(model)
+        for index in expressions.end_nodes(tree)
     ]
     leaves = constant_rows(rows, [exp.Identifier(this=heading) for heading in headings], "leaves", dialect)
     leaf, *answers = (column(heading, "leaves") for heading in headings)
-    found = exp.EQ(this=leaf, expression=scoring.leaf(model, dialect, SOURCE))
+    found = exp.EQ(this=leaf, expression=expressions.leaf(tree, dialect, SOURCE))
     return exp.Join(this=leaves, side="LEFT", on=found), list(answers)

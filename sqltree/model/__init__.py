@@ -1,7 +1,18 @@
 """The immutable fitted model, and its file."""
 
 from sqltree.model.columns import Column, Feature, Kind, Value
-from sqltree.model.tree import Groups, IsMissing, Model, Node, PruningStep, Split, Test, Threshold, Tree
+from sqltree.model.tree import (
+    Groups,
+    IsMissing,
+    Model,
+    NamedTree,
+    Node,
+    PruningStep,
+    Split,
+    Test,
+    Threshold,
+    Tree,
+)
 
 __all__ = [
     "Column",
@@ -10,6 +21,7 @@ __all__ = [
     "IsMissing",
     "Kind",
     "Model",
+    "NamedTree",
     "Node",
     "PruningStep",
     "Split",

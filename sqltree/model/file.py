@@ -57,11 +57,16 @@ def loads(text: str | bytes, name: str = "The text") -> Model:
             f"and this release reads up to {FORMAT_VERSION}. Upgrade sqltree."
         )
     try:
-        return read_model(document)
+        model = read_model(document)
     except ValueError as error:
         raise ModelFileError(
             f"{name} is damaged: {error}. Restore it from a copy, or fit the model again."
         ) from None
+    if len(model.trees) > 1:
+        raise ModelFileError(
+            f"{name} holds {len(model.trees)} trees, and this release scores with one. Upgrade sqltree."
+        )
+    return model
 
 
 def _lines(items: Iterable[str], indent: str = "  ") -> str:

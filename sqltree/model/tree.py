@@ -1,10 +1,11 @@
 """A fitted tree: flat nodes linked by index, with no connection inside."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
+from sqltree.errors import LimitError
 from sqltree.model.columns import Feature, Value
 
 # Probabilities are compared at this many steps, so that rounding never breaks a tie.
@@ -130,6 +131,44 @@ class PruningStep:
 
 
 @dataclass(frozen=True)
+class NamedTree(Tree):
+    """One tree with the names of its features and classes: all that it takes to show or compile it."""
+
+    algorithm: str
+    features: tuple[Feature, ...]
+    target: Feature
+    classes: tuple[Value, ...]
+    pruning: tuple[PruningStep, ...] = ()
+
+    @property
+    def used_features(self) -> list[Feature]:
+        return _used_features([self], self.features)
+
+    def numbered(self) -> "NamedTree":
+        """Give the same tree with 0, 1, 2... as its classes."""
+        positions = tuple(range(len(self.classes)))
+        return replace(self, classes=positions, target=replace(self.target, kind="integer"))
+
+    def prediction(self, index: int) -> Value:
+        """Give the class or the mean of a node."""
+        return self.classes[self.labels[index]] if self.classes else self.nodes[index].value[0]
+
+    def importances(self) -> list[float]:
+        """Give each feature's share of the impurity that the splits remove."""
+        removed = [0.0] * len(self.features)
+        for node in self.nodes:
+            if node.split:
+                children = [self.nodes[child] for child in node.children]
+                removed[node.split.test.feature] += max(impurity_removed(node, children), 0.0)
+        total = sum(removed)
+        return [part / total if total else 0.0 for part in removed]
+
+
+# How a model's trees combine into one answer. An ensemble, such as a mean of trees, is a new kind here.
+Combination = Literal["single"]
+
+
+@dataclass(frozen=True)
 class Model:
     """All that a fit learns. `classes` is sorted, and empty for regression."""
 
@@ -141,38 +180,47 @@ class Model:
     parameters: Mapping[str, Any] = field(default_factory=dict)
     pruning: tuple[PruningStep, ...] = ()
     columns: tuple[str, ...] = ()  # of the X that it was fitted on, if they are not just the features
+    combination: Combination = "single"
 
     @property
     def column_names(self) -> tuple[str, ...]:
         """What an array's columns stand for, in order."""
         return self.columns or tuple(feature.name for feature in self.features)
 
-    def numbered(self) -> "Model":
-        """The same tree, with each class's position for its name."""
-        positions = tuple(range(len(self.classes)))
-        return replace(self, classes=positions, target=replace(self.target, kind="integer"))
-
     @property
-    def tree(self) -> Tree:
-        return self.trees[0]
+    def used_features(self) -> list[Feature]:
+        return _used_features(self.trees, self.features)
 
     @property
     def task(self) -> Literal["classification", "regression"]:
         return "classification" if self.classes else "regression"
 
+    @property
+    def tree(self) -> Tree:
+        """The only tree. A model of several is refused, never cut to its first."""
+        if self.combination != "single" or len(self.trees) != 1:
+            raise LimitError(f"This model holds {len(self.trees)} trees, and this takes a model of one tree.")
+        return self.trees[0]
+
+    @cached_property
+    def named_tree(self) -> NamedTree:
+        """The only tree, with its names."""
+        return NamedTree(
+            self.tree.nodes, self.algorithm, self.features, self.target, self.classes, self.pruning
+        )
+
     def prediction(self, index: int) -> Value:
-        """What a row that ends at this node is given."""
-        return self.classes[self.tree.labels[index]] if self.classes else self.tree.nodes[index].value[0]
+        return self.named_tree.prediction(index)
 
     def importances(self) -> list[float]:
-        """Each feature's share of the impurity that the splits remove."""
-        nodes, removed = self.tree.nodes, [0.0] * len(self.features)
-        for node in nodes:
-            if node.split:
-                children = [nodes[child] for child in node.children]
-                removed[node.split.test.feature] += max(impurity_removed(node, children), 0.0)
-        total = sum(removed)
-        return [part / total if total else 0.0 for part in removed]
+        return self.named_tree.importances()
+
+
+def _used_features(trees: Iterable[Tree], features: Sequence[Feature]) -> list[Feature]:
+    """List the features that a split or a surrogate tests, in the model's order."""
+    splits = [node.split for tree in trees for node in tree.nodes if node.split]
+    used = {test.feature for split in splits for test in (split.test, *split.surrogates)}
+    return [features[position] for position in sorted(used)]
 
 
 def preorder(nodes: Sequence[Node], root: int = 0) -> Iterator[int]:

@@ -11,7 +11,7 @@ from functools import reduce
 
 from sqlglot import exp
 
-from sqltree.model import Model, Split
+from sqltree.model import NamedTree, Split
 from sqltree.queries.predicates import Predicates
 from sqltree.queries.values import literal
 from sqltree.sql.build import Expr, case, integer, total
@@ -47,11 +47,11 @@ class _Part:
     detached: tuple[_Term, ...] = ()
 
 
-def mixed_probability(model: Model, class_index: int, predicates: Predicates) -> Expr:
-    nodes = model.tree.nodes
+def mixed_probability(tree: NamedTree, class_index: int, predicates: Predicates) -> Expr:
+    nodes = tree.nodes
     done: dict[int, _Part] = {}
     for index, node in reversed(list(enumerate(nodes))):
-        own = model.tree.probabilities[index][class_index]
+        own = tree.probabilities[index][class_index]
         if not node.split:
             done[index] = _Part([], node.weight, own)
             continue

@@ -17,7 +17,8 @@ from sqltree.files import PathLike
 from sqltree.model import Column
 from sqltree.model.columns import TYPE_OF_KIND
 from sqltree.sources.paths import format_of
-from sqltree.sql.build import duckdb_sql, select, user_column, user_named
+from sqltree.sources.steps import select_from
+from sqltree.sql.build import duckdb_sql, user_column, user_named
 
 # Text that a spreadsheet would run: `=...`, or a sign or @ before a call or a link to another program.
 FORMULA = r"^(\s*(?:=[\s\S]|[-+@][\s\S]*(?:[A-Za-z][A-Za-z0-9.]*\(|\|[\s\S]*!)))"
@@ -44,13 +45,14 @@ def copy_options(path: PathLike) -> str:
 def write_file(engine: Engine, query: exp.Query, path: Path, options: str) -> None:
     with _in_duckdb(engine, query) as (duck, rows):
         if options.startswith("FORMAT csv"):
-            rows = select(rows, *map(_without_formulas, duck.columns(rows)))
-        duck.run(f"COPY ({duck.render(rows)}) TO {duck.render(exp.Literal.string(path))} ({options})")
+            rows = select_from(rows, "output_rows", *map(_without_formulas, duck.columns(rows)))
+        file = duck.render(exp.Literal.string(path))
+        duck.run(f"COPY ({duck.render(rows)}) TO {file} ({options})", "Write the rows to a file.")
 
 
 def to_frame(engine: Engine, query: exp.Query) -> pd.DataFrame:
     with _in_duckdb(engine, query) as (duck, rows):
-        return duck.frame(rows)
+        return duck.frame(rows, "Fetch the rows.")
 
 
 def _without_formulas(column: Column) -> exp.Expr:
@@ -69,12 +71,12 @@ def _in_duckdb(engine: Engine, query: exp.Query) -> Iterator[tuple[DuckDB, exp.Q
     with closing(DuckDB.in_memory()) as duck:
         # The rows cross as text, which keeps every digit, and a batch at a time, so that DuckDB can spill.
         layout = ", ".join(f"c{position} TEXT" for position in range(len(columns)))
-        duck.run(f"CREATE TEMPORARY TABLE copied ({layout})")
+        duck.run(f"CREATE TEMPORARY TABLE copied ({layout})", "Make a table for another engine's rows.")
         for batch in engine.batches(query):
             cells = [[_text(engine, *cell) for cell in zip(row, columns, strict=True)] for row in batch]
             duck.connection.append("copied", pd.DataFrame(cells, columns=range(len(columns)), dtype="string"))
         typed = [_typed(duck, user_column(f"c{position}"), column) for position, column in enumerate(columns)]
-        yield duck, select(exp.table_("copied"), *typed)
+        yield duck, select_from(exp.table_("copied"), "text_rows", *typed)
 
 
 def _text(engine: Engine, fetched: Any, column: Column) -> str | None:
@@ -97,5 +99,7 @@ def _digits_needed(duck: DuckDB, text: exp.Expr) -> tuple[int, int]:
     """Before and after the point, and after it. NaN and infinity need more than there can be."""
     whole = "MAX(CASE WHEN :x GLOB '*[0-9]' THEN LENGTH(SPLIT_PART(:x, '.', 1)) WHEN :x <> '' THEN 99 END)"
     lengths = [duckdb_sql(length, x=text) for length in (whole, "MAX(LENGTH(SPLIT_PART(:x, '.', 2)))")]
-    [(before, after)] = duck.fetch(select(exp.table_("copied"), *lengths))
+    [(before, after)] = duck.fetch(
+        select_from(exp.table_("copied"), "text_rows", *lengths), "Count a decimal column's digits."
+    )
     return (before or 1) + (after or 0), after or 0

@@ -10,9 +10,11 @@ from sqltree.errors import DataError, EngineError, suggest, warn
 from sqltree.files import PathLike
 from sqltree.model import Column, Feature, Kind
 from sqltree.model.columns import TYPE_OF_KIND
+from sqltree.sources.csv_files import read_text
 from sqltree.sources.reading import Reading
-from sqltree.sources.text import read_text
-from sqltree.sql.build import Relation, select, table_function
+from sqltree.sources.steps import select_from
+from sqltree.sql.build import Relation, table_function
+from sqltree.terms import either
 
 FORMATS = {
     **dict.fromkeys((".parquet", ".pq", ".parq"), "Parquet"),
@@ -52,7 +54,8 @@ def read_paths(
 def _files(engine: DuckDB, path: str) -> list[str]:
     """The files that a path means, each as a pattern that matches it alone."""
     if "://" in path:
-        found = [file for (file,) in engine.fetch(select(table_function("glob", path)))]
+        matches = select_from(table_function("glob", path), "files")
+        found = [file for (file,) in engine.fetch(matches, "List the files.")]
     else:
         found = [glob.escape(str(file)) for file in _local_files(Path(path).expanduser().absolute())]
     if found:
@@ -82,9 +85,10 @@ def _common_format(files: list[str]) -> str:
     if None in examples:
         file = examples[None]
         if file.lower().endswith(_DATABASES):
-            raise DataError(
-                f"{file!r} is a database. Name a table: sqltree.connect(...).table(name), or --db."
+            remedy = either(
+                "sqltree.connect(...).table(name), or --db", "give the file to --db, and the table as SOURCE"
             )
+            raise DataError(f"{file!r} is a database. Name a table: {remedy}.")
         raise DataError(
             f"Cannot tell how to read {file!r}. Save it as .parquet, .csv, .tsv or .jsonl, under such a name."
         )
@@ -107,7 +111,9 @@ def _read_json(engine: DuckDB, files: list[str], known: Sequence[Feature]) -> Re
     types = {column.name: _json_type(column, trained.get(column.name)) for column in engine.columns(whole)}
     rows = table_function("read_json", files, columns=types, records="true")
     # Training reads its source many times; scoring, which knows its columns, reads it once.
-    return engine.keep(select(rows)) if engine.private and not known else rows
+    if engine.private and not known:
+        return engine.keep(select_from(rows, "file_rows"), "Read the file once, and keep its rows.")
+    return rows
 
 
 def _json_type(column: Column, trained: Kind | None) -> str:

@@ -7,6 +7,7 @@ from typing import Any
 
 from sqltree.errors import ParameterError
 from sqltree.names import as_list
+from sqltree.terms import parameter
 
 # From Python's name to DuckDB's, for those that it reads without an extension.
 ENCODINGS = {"utf-8": "utf-8", "utf-8-sig": "utf-8", "utf-16": "utf-16", "iso8859-1": "latin-1"}
@@ -43,11 +44,11 @@ class Reading:
         if self.delimiter in (r"\t", "tab"):
             object.__setattr__(self, "delimiter", "\t")
         if self.delimiter is not None and (len(self.delimiter) != 1 or self.delimiter in '"\r\n'):
-            raise ParameterError(f"delimiter cannot be {self.delimiter!r}. Give one character, such as ';'.")
+            raise self._refusal("delimiter", "Give one character, such as ';'.")
         if self.decimal not in (None, ".", ","):
-            raise ParameterError(f"decimal cannot be {self.decimal!r}. Give '.' or ','.")
+            raise self._refusal("decimal", "Give '.' or ','.")
         if self.date_format is not None and "%" not in self.date_format:
-            raise ParameterError(f"date_format cannot be {self.date_format!r}. Give one such as '%d/%m/%Y'.")
+            raise self._refusal("date_format", "Give one such as '%d/%m/%Y'.")
         object.__setattr__(self, "text_columns", as_list(self.text_columns))
         if self.na_value is not None:
             object.__setattr__(self, "na_value", str(self.na_value))
@@ -55,11 +56,12 @@ class Reading:
             try:
                 object.__setattr__(self, "encoding", ENCODINGS[codecs.lookup(self.encoding).name])
             except LookupError:
-                raise ParameterError(
-                    f"encoding cannot be {self.encoding!r}. Give utf-8, utf-16 or latin-1."
-                ) from None
+                raise self._refusal("encoding", "Give utf-8, utf-16 or latin-1.") from None
         if self.skip_rows is not None and (not isinstance(self.skip_rows, int) or self.skip_rows < 0):
-            raise ParameterError(f"skip_rows cannot be {self.skip_rows!r}. Give a whole number, 0 or more.")
+            raise self._refusal("skip_rows", "Give a whole number, 0 or more.")
+
+    def _refusal(self, name: str, remedy: str) -> ParameterError:
+        return ParameterError(f"{parameter(name)} cannot be {getattr(self, name)!r}. {remedy}")
 
 
 FLAGS = {each.name: each.metadata["help"] for each in fields(Reading) if each.metadata}

@@ -8,7 +8,8 @@ from sqlglot import exp
 
 from sqltree.engines.duckdb import DuckDB
 from sqltree.sources.spellings import GAP, MEASURE, Spelling, matches
-from sqltree.sql.build import constant, duckdb_sql, select, user_column
+from sqltree.sources.steps import select_from
+from sqltree.sql.build import constant, duckdb_sql, user_column
 
 
 @dataclass(frozen=True)
@@ -30,15 +31,17 @@ def survey(
     if not names:
         return surveys
     # All columns go into one, so that the query is no longer for many columns than for a few.
-    stacked = select(
+    stacked = select_from(
         rows,
+        "surveyed_rows",
         duckdb_sql("UNNEST(:places) AS place", places=constant(list(range(len(names))))),
         duckdb_sql("UNNEST(:cells) AS cell", cells=exp.Array(expressions=list(map(user_column, names)))),
     )
     cell = exp.column("cell")
-    tally = select(stacked, exp.Star(), duckdb_sql("COUNT(*) AS n"))
-    totals = select(
+    tally = select_from(stacked, "cells", exp.Star(), duckdb_sql("COUNT(*) AS n"))
+    totals = select_from(
         tally.where(matches(cell, GAP).not_(), copy=False).group_by("place", "cell", copy=False),
+        "cell_counts",
         exp.column("place"),
         duckdb_sql("SUM(n)"),
         duckdb_sql("COUNT(*)"),
@@ -50,8 +53,8 @@ def survey(
         ),
         *map(_readable, spellings),
     )
-    by_column = totals.group_by("place", copy=False)
-    for place, cells, distinct, measures, example, has_twins, *counts in engine.fetch(by_column):
+    by_column = engine.fetch(totals.group_by("place", copy=False), "Find each column's type.")
+    for place, cells, distinct, measures, example, has_twins, *counts in by_column:
         readable = dict(zip(spellings, counts, strict=True))
         surveys[names[place]] = Survey(cells, distinct, measures, example, has_twins, readable)
     return surveys
@@ -60,13 +63,14 @@ def survey(
 def columns_with_strays(engine: DuckDB, rows: exp.Query, expected: Mapping[str, Spelling]) -> set[str]:
     """The columns in which some cell is neither a gap nor spelled as expected."""
     tests = [duckdb_sql("BOOL_OR(:is_stray)", is_stray=_is_stray(*column)) for column in expected.items()]
-    [(_, *found)] = engine.fetch(select(rows, duckdb_sql("COUNT(*)"), *tests))
+    checks = select_from(rows, "filled_rows", duckdb_sql("COUNT(*)"), *tests)
+    [(_, *found)] = engine.fetch(checks, "Find the columns with a cell of another type.")
     return {name for name, has_stray in zip(expected, found, strict=True) if has_stray}
 
 
 def first_stray(engine: DuckDB, rows: exp.Query, name: str, spelling: Spelling) -> str:
-    strays = select(rows, user_column(name)).where(_is_stray(name, spelling), copy=False)
-    [(cell,)] = engine.fetch(strays.limit(1, copy=False))
+    strays = select_from(rows, "filled_rows", user_column(name)).where(_is_stray(name, spelling), copy=False)
+    [(cell,)] = engine.fetch(strays.limit(1, copy=False), "Find a cell of another type.")
     return str(cell)[:60]
 
 

@@ -19,8 +19,10 @@ from sqltree.sources.spellings import (
     matches,
     spellings,
 )
+from sqltree.sources.steps import select_from
 from sqltree.sources.survey import columns_with_strays, first_stray, survey
-from sqltree.sql.build import duckdb_sql, select, user_column, user_named
+from sqltree.sql.build import duckdb_sql, user_column, user_named
+from sqltree.terms import with_flag
 
 SAMPLE_CELLS = 20_000
 MIN_SAMPLE_ROWS = 50
@@ -51,7 +53,7 @@ class Types:
         self._spellings = [*spellings(reading.date_format), LOOSE_TRUTHS]
         untyped = [name for name in rows.named_selects if known.get(name) != "text"]
         size = max(SAMPLE_CELLS // len(rows.named_selects), MIN_SAMPLE_ROWS)
-        top = select(rows).limit(size, copy=False)
+        top = select_from(rows, "filled_rows").limit(size, copy=False)
         self._surveys = survey(engine, top, untyped, self._spellings)
 
     def survey_all(self) -> None:
@@ -77,7 +79,7 @@ class Types:
     def converted(self, choice: Choice) -> exp.Select:
         """The rows with their types. Reading a cell that does not fit is an error."""
         values = [user_named(_value(name, choice.get(name)), name) for name in self._rows.named_selects]
-        return select(self._rows, *values)
+        return select_from(self._rows, "filled_rows", *values)
 
     def warn_of_doubts(self, choice: Choice) -> None:
         """Name the columns that are text, though they look like numbers or dates, and the other way round."""
@@ -85,7 +87,7 @@ class Types:
             if choice[name] and found.has_twins:
                 warn(
                     f"The column {name!r} is read as numbers, so codes such as 1.1 and 1.10 are one value. "
-                    "To keep them apart, name it in text_columns (--text-columns)."
+                    f"To keep them apart, name it in {with_flag('text_columns')}."
                 )
             if choice[name] or self._fitting(name) or self._reading.keeps_as_written(name):
                 continue
@@ -93,8 +95,8 @@ class Types:
             if nearest.kind != "text" and count >= NEARLY_ALL * found.cells:
                 warn(
                     f"The column {name!r} is read as text, because it holds {self._stray(name)!r} "
-                    f"among {_FAMILIES[nearest.kind]}. Mend that, or if it marks a gap, give it as na_value "
-                    "(--na-value)."
+                    f"among {_FAMILIES[nearest.kind]}. Mend that, or if it marks a gap, "
+                    f"give it as {with_flag('na_value')}."
                 )
             elif found.distinct > _FEW_LEVELS and found.measures >= NEARLY_ALL * found.cells > count:
                 warn(
@@ -140,8 +142,8 @@ class Types:
         if kind and not fitting:
             raise ColumnError(
                 f"The column {name!r} holds {self._stray(name)!r}, but the tree was "
-                f"trained on {_FAMILIES[kind]} there. Mend that, or give na_value (--na-value), "
-                "decimal (--decimal) or date_format (--date-format)."
+                f"trained on {_FAMILIES[kind]} there. Mend that, or give {with_flag('na_value')}, "
+                f"{with_flag('decimal')} or {with_flag('date_format')}."
             )
         if not fitting or not example:
             return fitting[0] if fitting else None
@@ -157,11 +159,11 @@ class Types:
         if _FAMILIES[fitting[0].kind] == "dates":
             raise DataError(
                 f"The dates in the column {name!r}, such as {example!r}, may have the day or month first. "
-                f"Give date_format (--date-format) as {DAY_FIRST!r} or {MONTH_FIRST!r}."
+                f"Give {with_flag('date_format')} as {DAY_FIRST!r} or {MONTH_FIRST!r}."
             )
         raise DataError(
             f"The numbers in the column {name!r}, such as {example!r}, may have decimals or thousands. "
-            "Give the decimal mark as decimal (--decimal): '.' or ','."
+            f"Give the decimal mark as {with_flag('decimal')}: '.' or ','."
         )
 
     def _stray(self, name: str) -> str:

@@ -2,7 +2,7 @@
 
 import math
 
-from sqltree.model import Groups, Model, Split
+from sqltree.model import Groups, NamedTree, Split
 from sqltree.wording.phrases import (
     LEVELS_ROOM,
     counted,
@@ -29,107 +29,104 @@ _MISSING_NOTES = {
 }
 
 
-def title(model: Model) -> str:
-    return f"{subject(model)}: {size(model)}"
+def title(tree: NamedTree) -> str:
+    return f"{subject(tree)}: {size(tree)}"
 
 
-def subject(model: Model) -> str:
-    algorithm = _ALGORITHM_NAMES.get(model.algorithm, describe_name(model.algorithm))
-    return f"{algorithm} tree for {describe_name(model.target.name)}"
+def subject(tree: NamedTree) -> str:
+    algorithm = _ALGORITHM_NAMES.get(tree.algorithm, describe_name(tree.algorithm))
+    return f"{algorithm} tree for {describe_name(tree.target.name)}"
 
 
-def size(model: Model) -> str:
-    tree = model.tree
+def size(tree: NamedTree) -> str:
     rows, leaves = counted(tree.nodes[0].rows, "row", "rows"), counted(len(tree.leaves), "leaf", "leaves")
     return f"{rows}, {leaves}, depth {max(tree.depths)}"
 
 
-def class_names(model: Model) -> list[str]:
-    return [describe_value(label, model.target.kind) for label in model.classes]
+def class_names(tree: NamedTree) -> list[str]:
+    return [describe_value(label, tree.target.kind) for label in tree.classes]
 
 
-def answers(model: Model, room: float = LEVELS_ROOM) -> dict[int, str]:
+def answers(tree: NamedTree, room: float = LEVELS_ROOM) -> dict[int, str]:
     """The branch that leads to each node but the root. It names missing values where the notes don't."""
-    nodes, found = model.tree.nodes, {}
+    nodes, found = tree.nodes, {}
     for node in nodes:
         if split := node.split:
             marked = _marked_branch(split, [nodes[child].rows for child in node.children])
             for branch, child in enumerate(node.children):
                 or_missing = branch == marked
-                found[child] = describe_answer(model, split.test, branch, or_missing=or_missing, room=room)
+                found[child] = describe_answer(tree, split.test, branch, or_missing=or_missing, room=room)
     return found
 
 
-def questions(model: Model) -> dict[int, str]:
+def questions(tree: NamedTree) -> dict[int, str]:
     """The column that each inner node tests."""
-    return {
-        i: describe_feature(model, node.split.test) for i, node in enumerate(model.tree.nodes) if node.split
-    }
+    return {i: describe_feature(tree, node.split.test) for i, node in enumerate(tree.nodes) if node.split}
 
 
-def conditions(model: Model, room: float = LEVELS_ROOM) -> list[str]:
+def conditions(tree: NamedTree, room: float = LEVELS_ROOM) -> list[str]:
     """For each node, what its rows have just been found to be."""
-    asked, answered, parents = questions(model), answers(model, room), model.tree.parents
-    return ["all rows", *(f"{asked[parents[i]]} {answered[i]}" for i in range(1, len(model.tree.nodes)))]
+    asked, answered, parents = questions(tree), answers(tree, room), tree.parents
+    return ["all rows", *(f"{asked[parents[i]]} {answered[i]}" for i in range(1, len(tree.nodes)))]
 
 
-def share_of_rows(model: Model, index: int) -> float:
-    return model.tree.nodes[index].rows / model.tree.nodes[0].rows
+def share_of_rows(tree: NamedTree, index: int) -> float:
+    return tree.nodes[index].rows / tree.nodes[0].rows
 
 
-def deviation(model: Model, index: int) -> float:
+def deviation(tree: NamedTree, index: int) -> float:
     """The standard deviation of a regression target among a node's rows."""
-    return math.sqrt(max(model.tree.nodes[index].impurity, 0))
+    return math.sqrt(max(tree.nodes[index].impurity, 0))
 
 
-def certainty(model: Model, index: int) -> str:
+def certainty(tree: NamedTree, index: int) -> str:
     """How far to trust a node's prediction: its probability, or the standard deviation."""
-    if model.classes:
-        return describe_share(model.tree.probabilities[index][model.tree.labels[index]])
-    return f"± {describe_amount(deviation(model, index))}"
+    if tree.classes:
+        return describe_share(tree.probabilities[index][tree.labels[index]])
+    return f"± {describe_amount(deviation(tree, index))}"
 
 
-def verdict(model: Model, index: int) -> str:
-    prediction, sureness = describe_prediction(model, index), certainty(model, index)
-    return f"{prediction} ({sureness})" if model.classes else f"{prediction} {sureness}"
+def verdict(tree: NamedTree, index: int) -> str:
+    prediction, sureness = describe_prediction(tree, index), certainty(tree, index)
+    return f"{prediction} ({sureness})" if tree.classes else f"{prediction} {sureness}"
 
 
-def mix(model: Model, index: int, most: int = 5) -> list[str]:
+def mix(tree: NamedTree, index: int, most: int = 5) -> list[str]:
     """A node's commonest classes with their shares; or its mean and standard deviation."""
-    if not model.classes:
-        return [f"mean {verdict(model, index)}"]
-    shares, label = model.tree.probabilities[index], model.tree.labels[index]
+    if not tree.classes:
+        return [f"mean {verdict(tree, index)}"]
+    shares, label = tree.probabilities[index], tree.labels[index]
     present = sorted((c for c, share in enumerate(shares) if share), key=lambda c: (c != label, -shares[c]))
     named = [
-        f"{describe_value(model.classes[c], model.target.kind)} ({describe_share(shares[c])})"
+        f"{describe_value(tree.classes[c], tree.target.kind)} ({describe_share(shares[c])})"
         for c in present[:most]
     ]
     return named + ([f"+{len(present) - most} more"] if len(present) > most else [])
 
 
-def notes(model: Model) -> list[str]:
+def notes(tree: NamedTree) -> list[str]:
     """What a reader must know that the nodes do not show."""
-    weighted = any(not math.isclose(node.weight, node.rows, abs_tol=1e-6) for node in model.tree.nodes)
-    figures = "Probabilities" if model.classes else "Means"
+    weighted = any(not math.isclose(node.weight, node.rows, abs_tol=1e-6) for node in tree.nodes)
+    figures = "Probabilities" if tree.classes else "Means"
     on_weights = [f"{figures} are weighted; rows and their shares are not."] if weighted else []
-    return on_weights + _missing_notes(model)
+    return on_weights + _missing_notes(tree)
 
 
-def _missing_notes(model: Model) -> list[str]:
+def _missing_notes(tree: NamedTree) -> list[str]:
     """A sentence for each way in which this tree treats missing values."""
-    splits = [node.split for node in model.tree.nodes if node.split]
+    splits = [node.split for node in tree.nodes if node.split]
     ways = set(map(_missing_way, splits))
     has_levels = any(isinstance(split.test, Groups) for split in splits)
     value = "A missing value or a new level" if has_levels else "A missing value"
     return [f"{value} {note}" for way, note in _MISSING_NOTES.items() if way in ways]
 
 
-def surrogate_notes(model: Model) -> list[str]:
+def surrogate_notes(tree: NamedTree) -> list[str]:
     """For each node that has surrogates, the tests in the order tried, worded for its first branch."""
     found = []
-    for i, node in enumerate(model.tree.nodes):
+    for i, node in enumerate(tree.nodes):
         if (split := node.split) and split.surrogates:
-            tests = [describe_first_branch(model, test) for test in split.surrogates]
+            tests = [describe_first_branch(tree, test) for test in split.surrogates]
             last = f", else node {node.children[split.missing]}" if isinstance(split.missing, int) else ""
             found.append(f"At node {i}: to node {node.children[0]} by {', else by '.join(tests)}{last}.")
     return found

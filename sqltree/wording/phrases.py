@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from decimal import Decimal
 
-from sqltree.model import Groups, IsMissing, Kind, Model, Test, Threshold, Value
+from sqltree.model import Groups, IsMissing, Kind, Model, NamedTree, Test, Threshold, Value
 
 # A list of levels is cut short once it is this many characters long.
 LEVELS_ROOM = 32
@@ -55,15 +55,15 @@ def describe_levels(levels: Sequence[Value], kind: Kind, room: float = LEVELS_RO
     return f"{{{', '.join(shown)}}}"
 
 
-def describe_feature(model: Model, test: Test) -> str:
-    return describe_name(model.features[test.feature].name)
+def describe_feature(owner: NamedTree | Model, test: Test) -> str:
+    return describe_name(owner.features[test.feature].name)
 
 
 def describe_answer(
-    model: Model, test: Test, branch: int, *, or_missing: bool = False, room: float = LEVELS_ROOM
+    owner: NamedTree | Model, test: Test, branch: int, *, or_missing: bool = False, room: float = LEVELS_ROOM
 ) -> str:
     """A branch without its column's name, such as `<= 30` or `in {a, b}`."""
-    kind = model.features[test.feature].kind
+    kind = owner.features[test.feature].kind
     match test:
         case IsMissing():
             return "is missing" if branch else "is not missing"
@@ -81,15 +81,15 @@ def describe_answer(
     return f"{words} or missing" if or_missing else words
 
 
-def describe_first_branch(model: Model, test: Test) -> str:
-    return f"{describe_feature(model, test)} {describe_answer(model, test, 0)}"
+def describe_first_branch(owner: NamedTree | Model, test: Test) -> str:
+    return f"{describe_feature(owner, test)} {describe_answer(owner, test, 0)}"
 
 
-def describe_prediction(model: Model, node_index: int) -> str:
+def describe_prediction(tree: NamedTree, node_index: int) -> str:
     """A node's class, or its mean with enough digits to tell it from the other nodes' means."""
-    if model.classes:
-        return describe_value(model.prediction(node_index), model.target.kind)
-    nodes = model.tree.nodes
+    if tree.classes:
+        return describe_value(tree.prediction(node_index), tree.target.kind)
+    nodes = tree.nodes
     return describe_amount(nodes[node_index].value[0], spread=math.sqrt(max(nodes[0].impurity, 0)))
 
 

@@ -2,38 +2,38 @@
 
 from collections.abc import Mapping, Sequence
 
-from sqltree.model import Feature, Groups, Model, Value
+from sqltree.model import Feature, Groups, NamedTree, Value
 from sqltree.queries.predicates import Region, merged_regions, narrowed, region
 from sqltree.wording.phrases import describe_levels, describe_name, describe_value
 
 LEVELS_ROOM = 80
 
 
-def describe_rules(model: Model) -> list[str]:
+def describe_rules(tree: NamedTree) -> list[str]:
     """For each node, what holds for the rows that end there. At a split, they are those it cannot place."""
-    nodes = model.tree.nodes
+    nodes = tree.nodes
 
     def taken(index: int, branch: int) -> Region:
         split = nodes[index].split
         assert split
         return region(split.test, [branch], missing=split.missing == branch or bool(split.surrogates))
 
-    levels = _levels(model)
+    levels = _levels(tree)
     rules = []
-    for node, regions in zip(nodes, merged_regions(model.tree, taken), strict=True):
+    for node, regions in zip(nodes, merged_regions(tree, taken), strict=True):
         if node.split:
             regions = narrowed(regions, region(node.split.test, (), missing=True))
-        parts = [_describe(values, model.features[i], levels.get(i, ())) for i, values in regions.items()]
+        parts = [_describe(values, tree.features[i], levels.get(i, ())) for i, values in regions.items()]
         rule = " and ".join(f"({words})" if has_or and len(parts) > 1 else words for words, has_or in parts)
         mixed = node.split and node.split.missing == "spread"
         rules.append(f"{rule}, so the branches below are mixed" if mixed else rule or "all rows")
     return rules
 
 
-def _levels(model: Model) -> Mapping[int, Sequence[Value]]:
+def _levels(tree: NamedTree) -> Mapping[int, Sequence[Value]]:
     """The levels of each feature that the tree names."""
     named: dict[int, set[Value]] = {}
-    for node in model.tree.nodes:
+    for node in tree.nodes:
         if node.split and isinstance(test := node.split.test, Groups):
             named.setdefault(test.feature, set()).update(*test.groups)
     return {feature: sorted(levels) for feature, levels in named.items()}

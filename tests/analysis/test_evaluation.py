@@ -20,7 +20,8 @@ from sqltree.api.evaluation import evaluate, score
 from sqltree.errors import ColumnError, DataError, LimitError, SqltreeWarning
 from sqltree.model import Feature, Model, Node, Split, Threshold, Tree
 from tests.support import walk
-from tests.support.shapes_of_trees import AWKWARD_LEVELS, PLAIN, grown
+from tests.support.marks import marked
+from tests.support.shapes_of_trees import AWKWARD_LEVELS, PLAIN, grown_model
 
 pytestmark = pytest.mark.filterwarnings("error::sqltree.SqltreeWarning")
 
@@ -28,11 +29,11 @@ pytestmark = pytest.mark.filterwarnings("error::sqltree.SqltreeWarning")
 WORDS = PLAIN | {"names": ("node", "unit price", "target")}
 THREE = {"classes": ("a", "A", "a ")}
 MODELS = {
-    "cart": grown(12, **WORDS),
-    "id3": grown(12, **WORDS | THREE, ways=4, missing="stop", seed=1),
-    "c45": grown(12, **WORDS | THREE, ways=3, missing="spread", seed=2),
-    "c45 binary": grown(8, **WORDS, missing="spread", seed=3),
-    "regression": grown(12, **WORDS | {"classes": ()}, seed=4),
+    "cart": grown_model(12, **WORDS),
+    "id3": grown_model(12, **WORDS | THREE, ways=4, missing="stop", seed=1),
+    "c45": grown_model(12, **WORDS | THREE, ways=3, missing="spread", seed=2),
+    "c45 binary": grown_model(8, **WORDS, missing="spread", seed=3),
+    "regression": grown_model(12, **WORDS | {"classes": ()}, seed=4),
 }
 
 
@@ -114,7 +115,7 @@ def layout(frame, quote, text):
     )
 
 
-@pytest.fixture(params=["duckdb", "sqlite", "postgres", "read-only postgres", "spark"])
+@pytest.fixture(params=marked(["duckdb", "sqlite", "postgres", "read-only postgres", "spark"]))
 def load(request):
     """Puts a frame in each engine, and gives it as a source."""
     if request.param == "duckdb":
@@ -199,7 +200,7 @@ def test_a_class_unseen_in_training_counts_as_wrong(name):
 
 
 def test_awkward_classes_stay_apart():
-    model = grown(30, **WORDS | {"classes": AWKWARD_LEVELS[:12]})
+    model = grown_model(30, **WORDS | {"classes": AWKWARD_LEVELS[:12]})
     frame = rows_for(model)
     result = evaluate(model, frame)
     check(result, model, frame)
@@ -208,7 +209,7 @@ def test_awkward_classes_stay_apart():
 
 @pytest.mark.parametrize("missing", [0, "spread"])
 def test_a_chain_200_deep_fits_sqlites_parser(missing):
-    model = grown(201, **WORDS, missing=missing, chain=True)
+    model = grown_model(201, **WORDS, missing=missing, chain=True)
     frame = rows_for(model, 60)
     with closing(sqlite3.connect(":memory:")) as connection:
         frame.to_sql("judged", connection)
@@ -279,7 +280,7 @@ def test_figures_are_attributes_and_keys():
 
 
 def test_a_prompt_shows_the_largest_leaves_and_print_shows_all():
-    model = grown(30, **WORDS)
+    model = grown_model(30, **WORDS)
     result = evaluate(model, rows_for(model))
     assert repr(result).endswith("and 10 smaller leaves, in .leaves")
     assert len(str(result).split("\n\n")[-1].splitlines()) == 31

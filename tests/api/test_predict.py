@@ -20,9 +20,10 @@ import sqltree
 from sqltree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier
 from sqltree.api import scoring
 from sqltree.errors import ColumnError, ParameterError, SqltreeWarning
-from sqltree.export.sql import to_select
+from sqltree.export.compiling import to_select
 from sqltree.model import Feature, Groups, Split, Threshold, Tree
 from tests.support import walk, warehouses
+from tests.support.marks import marked
 from tests.support.random_trees import FEATURES, LEVELS, assembled, full_model, random_model, random_rows
 
 pytestmark = pytest.mark.filterwarnings("ignore::sqltree.SqltreeWarning")
@@ -279,7 +280,7 @@ def test_a_regression_tree_has_no_probabilities():
         scoring.predict_table(full_model(1, classes=()), pa.table({"x0": [0]}), probabilities=True)
 
 
-@pytest.mark.parametrize("dialect", ["duckdb", "sqlite", "postgres", "spark"])
+@pytest.mark.parametrize("dialect", marked(["duckdb", "sqlite", "postgres", "spark"]))
 def test_predict_table_is_lazy_and_right_on_every_training_engine(dialect, request, tmp_path, caplog):
     features, rows = FEATURES[:5], random_rows(100)
     model = random_model(15, missing="surrogate", features=features, classes=("no", "yes"))

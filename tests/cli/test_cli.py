@@ -8,6 +8,8 @@ import shutil
 import signal
 import subprocess
 import sys
+import threading
+from contextlib import contextmanager
 from pathlib import Path
 
 import duckdb
@@ -15,9 +17,9 @@ import pandas as pd
 import pytest
 
 import sqltree
+from sqltree import terms
 from sqltree.algorithms import LEARNERS
 from sqltree.cli import flags
-from sqltree.cli.messages import in_flag_terms
 from tests.support.command import run_command
 
 pytestmark = pytest.mark.filterwarnings("ignore::sqltree.SqltreeWarning")
@@ -62,9 +64,23 @@ def fitted(line):
     return sqltree.load("fitted.json")
 
 
+@contextmanager
 def start(line, **options):
+    """Run the command in a process that heeds Ctrl-C even in a background job, and is killed if it hangs."""
     command = [sys.executable, "-m", "sqltree", *shlex.split(line)]
-    return subprocess.Popen(command, **{"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options)
+    # A child inherits an ignored signal, but a handled one starts at its default.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, **options)
+    finally:
+        signal.signal(signal.SIGINT, before)
+    watchdog = threading.Timer(120, process.kill)
+    watchdog.start()
+    try:
+        with process:
+            yield process
+    finally:
+        watchdog.cancel()
 
 
 def modules_imported_by(line):
@@ -313,6 +329,7 @@ def test_splits_ranks_the_rows_that_meet_where():
         ("predict tree.json penguins.csv -o scored.xlsx", ".parquet"),
         ("export tree.json --dialect snowflak", "Did you mean 'snowflake'?"),
         ("export tree.json --value probability", "--label"),
+        ("export tree.json --value leaf --label Gentoo", "or pass --value probability."),
         ("export tree.json --reasons", "--reasons needs --table"),
         ("export tree.json --dbt . --name scored", "--dbt needs --ref"),
         ("export tree.json --table t --value leaf", "--value does not go with --table"),
@@ -343,17 +360,29 @@ def test_an_output_that_exists_is_refused_before_the_source_is_read(line):
 
 
 @pytest.mark.parametrize(
-    ("python", "command_line"),
+    ("term", "arguments", "python", "command_line"),
     [
-        ("Raise memory_limit (--memory-limit).", "Raise --memory-limit."),
-        ("Use C45Classifier, or categorical_features.", "Use --algorithm c45, or --categorical-features."),
-        ("Pass prune='cv' or max_bins=None.", "Pass --prune cv or --max-bins none."),
-        ("Pass subtree_raising=False.", "Pass --no-subtree-raising."),
-        ("The tree's column 'max_depth' is missing.", "The tree's column 'max_depth' is missing."),
+        (terms.parameter, ["max_depth"], "max_depth", "--max-depth"),
+        (terms.keyword, ["exclude"], "exclude=", "--exclude"),
+        (terms.with_flag, ["memory_limit"], "memory_limit (--memory-limit)", "--memory-limit"),
+        (terms.learner, ["c45"], "C45Classifier", "--algorithm c45"),
+        (terms.setting, ["prune", "cv"], 'prune="cv"', "--prune cv"),
+        (terms.setting, ["max_bins", None], "max_bins=None", "--max-bins none"),
+        (terms.setting, ["subtree_raising", False], "subtree_raising=False", "--no-subtree-raising"),
     ],
 )
-def test_messages_speak_of_flags_but_keep_the_users_words(python, command_line):
-    assert in_flag_terms(python) == command_line
+def test_a_parameter_is_named_as_its_user_writes_it(term, arguments, python, command_line):
+    with terms.using_flags():
+        assert term(*arguments) == command_line
+    assert term(*arguments) == python
+
+
+def test_messages_keep_the_users_own_words():
+    Path("rows.csv").write_text("x,max_depth\n1,a\n2,b\n")
+    assert "as max_depth holds text" in succeed("fit rows.csv --target max_depth").stderr
+    assert "Did you mean 'max_depth'?" in fail("fit rows.csv --target max_dept")
+    assert "min_cases" in fail("fit rows.csv --target max_depth --where 'min_cases = 1'")
+    assert "--min-cases" not in fail("fit rows.csv --target max_depth --where 'min_cases = 1'")
 
 
 @pytest.mark.parametrize(

@@ -5,22 +5,29 @@
 from dataclasses import replace
 
 import duckdb
+import pytest
 from sqlglot import exp
 
 from sqltree.dialects import DIALECTS
-from sqltree.display.picture import plot
-from sqltree.export.sql import to_sql
-from sqltree.model import PruningStep
+from sqltree.display.plotting import plot
+from sqltree.export.compiling import to_sql
+from sqltree.model import Model, PruningStep
 from sqltree.wording.phrases import describe_name
 from sqltree.wording.reasons import describe_rules
 from tests.support.browser import browser, page  # noqa: F401 (fixtures)
 from tests.support.shapes_of_trees import AWKWARD_LEVELS, LONG, PLAIN, grown, one_split
 
+pytestmark = pytest.mark.engine
+
 HOSTILE = '</title></pre></style><script>alert("x")</script><!--\r'
 
 
-def show(page, model, folder):
-    plot(model, folder / "tree.html", replace=True)
+def sql_of(tree, dialect="duckdb"):
+    return to_sql(Model(tree.algorithm, tree.features, tree.target, tree.classes, (tree,)), dialect)
+
+
+def show(page, tree, folder):
+    plot(tree, folder / "tree.html", replace=True)
     page.goto((folder / "tree.html").as_uri())
 
 
@@ -33,8 +40,8 @@ def column(page, section, number):
 
 
 def test_the_tree_folds_and_unfolds(page, tmp_path):
-    model = grown(6, **PLAIN)
-    show(page, model, tmp_path)
+    tree = grown(6, **PLAIN)
+    show(page, tree, tmp_path)
     assert visible_nodes(page) == 11
     page.get_by_text("colour in {a, c, e, g}", exact=True).last.click()
     assert visible_nodes(page) == 7
@@ -45,8 +52,8 @@ def test_the_tree_folds_and_unfolds(page, tmp_path):
 
 
 def test_each_node_stands_inside_its_parent_however_deep(page, tmp_path):
-    for model in (grown(40, **PLAIN, ways=4), grown(201, **PLAIN, chain=True)):
-        show(page, model, tmp_path)
+    for tree in (grown(40, **PLAIN, ways=4), grown(201, **PLAIN, chain=True)):
+        show(page, tree, tmp_path)
         parents = page.eval_on_selector_all(
             "#tree .node:not(.heading)",
             """(nodes) => nodes.slice(1).map((node) => {
@@ -54,42 +61,42 @@ def test_each_node_stands_inside_its_parent_however_deep(page, tmp_path):
                 return nodes.indexOf(own.parentElement.firstElementChild);
             })""",
         )
-        assert parents == [model.tree.parents[i] for i in range(1, len(model.tree.nodes))]
+        assert parents == [tree.parents[i] for i in range(1, len(tree.nodes))]
 
 
 def test_importances_and_rules_are_listed_largest_first(page, tmp_path):
-    model = grown(6, **PLAIN)
-    show(page, model, tmp_path)
-    ranked = sorted(zip(model.importances(), PLAIN["names"], strict=True), reverse=True)
+    tree = grown(6, **PLAIN)
+    show(page, tree, tmp_path)
+    ranked = sorted(zip(tree.importances(), PLAIN["names"], strict=True), reverse=True)
     assert column(page, "importances", 1) == [name for _, name in ranked]
     assert column(page, "importances", 3)[0] == f"{ranked[0][0]:.0%}"
-    leaves = sorted(model.tree.leaves, key=lambda leaf: -model.tree.nodes[leaf].rows)
-    assert column(page, "rules", 2) == [describe_rules(model)[leaf] for leaf in leaves]
-    assert column(page, "rules", 3) == [model.prediction(leaf) for leaf in leaves]
+    leaves = sorted(tree.leaves, key=lambda leaf: -tree.nodes[leaf].rows)
+    assert column(page, "rules", 2) == [describe_rules(tree)[leaf] for leaf in leaves]
+    assert column(page, "rules", 3) == [tree.prediction(leaf) for leaf in leaves]
 
 
 def test_the_sql_is_copied_in_the_chosen_dialect(page, tmp_path):
-    model = grown(6, **PLAIN)
-    show(page, model, tmp_path)
+    tree = grown(6, **PLAIN)
+    show(page, tree, tmp_path)
     assert page.locator("option").all_text_contents() == list(DIALECTS)
     page.get_by_label("Dialect").select_option("tsql")
     page.get_by_role("button", name="Copy").click()
     page.get_by_text("Copied.").wait_for()
-    assert page.evaluate("navigator.clipboard.readText()") == to_sql(model, "tsql")
-    assert page.locator("pre:visible").text_content() == to_sql(model, "tsql")
+    assert page.evaluate("navigator.clipboard.readText()") == sql_of(tree, "tsql")
+    assert page.locator("pre:visible").text_content() == sql_of(tree, "tsql")
 
 
 def test_without_a_clipboard_the_sql_is_selected(page, tmp_path):
-    model = grown(3, **PLAIN)
+    tree = grown(3, **PLAIN)
     page.add_init_script("delete Navigator.prototype.clipboard")
-    show(page, model, tmp_path)
+    show(page, tree, tmp_path)
     page.get_by_role("button", name="Copy").click()
-    assert page.evaluate("String(getSelection())") == to_sql(model)
+    assert page.evaluate("String(getSelection())") == sql_of(tree)
 
 
 def test_markup_in_names_levels_and_classes_stays_text(page, tmp_path):
-    model = one_split(HOSTILE, AWKWARD_LEVELS, (HOSTILE, "<b>no"))
-    show(page, model, tmp_path)
+    tree = one_split(HOSTILE, AWKWARD_LEVELS, (HOSTILE, "<b>no"))
+    show(page, tree, tmp_path)
     assert page.locator("script").count() == 1
     assert page.locator("img, b").count() == 0
     assert page.title() == f"ID3 tree for {describe_name(HOSTILE + '!')}"
@@ -99,7 +106,7 @@ def test_markup_in_names_levels_and_classes_stays_text(page, tmp_path):
     shown = page.locator("pre:visible").text_content()
     rows = f"SELECT UNNEST(?) AS {exp.to_identifier(HOSTILE, quoted=True)}"
     answers = duckdb.execute(f"SELECT {shown} FROM ({rows})", [list(AWKWARD_LEVELS)]).fetchall()
-    assert answers == [(model.prediction(leaf),) for leaf in model.tree.leaves]
+    assert answers == [(tree.prediction(leaf),) for leaf in tree.leaves]
 
 
 def test_a_dialect_that_cannot_hold_the_tree_says_why(page, tmp_path):
@@ -110,11 +117,11 @@ def test_a_dialect_that_cannot_hold_the_tree_says_why(page, tmp_path):
 
 
 def test_the_pruning_curve_is_drawn_where_there_is_one(page, tmp_path):
-    model = grown(3, **PLAIN)
-    show(page, model, tmp_path)
+    tree = grown(3, **PLAIN)
+    show(page, tree, tmp_path)
     assert page.locator("#pruning").count() == 0
     steps = [(0.5, 1, 1.0, 1.1, 0.1), (0.1, 3, 0.4, 0.5, 0.05), (0.0, 9, 0.1, 0.6, 0.05)]
-    show(page, replace(model, pruning=tuple(PruningStep(*step) for step in steps)), tmp_path)
+    show(page, replace(tree, pruning=tuple(PruningStep(*step) for step in steps)), tmp_path)
     training, validated = page.eval_on_selector_all(
         "#pruning polyline", "(lines) => lines.map((line) => [...line.points].map((point) => -point.y))"
     )

@@ -13,12 +13,12 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.image import imread
 
 import sqltree
-from sqltree.display.picture import notebook_html, plot
 from sqltree.display.pictures.dot import to_dot
 from sqltree.display.pictures.drawing import draw
 from sqltree.display.pictures.png import paint
 from sqltree.display.pictures.shapes import wrapped
 from sqltree.display.pictures.svg import to_svg
+from sqltree.display.plotting import notebook_html, plot
 from sqltree.errors import LimitError, OutputError, ParameterError, SqltreeWarning
 from sqltree.limits import MAX_DRAWN_NODES
 from sqltree.wording.phrases import describe_name
@@ -74,11 +74,12 @@ def words_of(svg):
 
 
 @pytest.mark.parametrize("name", TREES)
+@pytest.mark.engine
 def test_nothing_overlaps_in_a_browser(name, page, tmp_path):  # noqa: F811
     plot(TREES[name], tmp_path / "tree.svg")
     page.goto((tmp_path / "tree.svg").as_uri())
     found = json.loads(page.evaluate(MEASURE))
-    assert len(found["cards"]) == len(TREES[name].tree.nodes)
+    assert len(found["cards"]) == len(TREES[name].nodes)
     assert overlaps(found["blocks"], found["blocks"]).sum() == len(found["blocks"])
     # A font's line box is taller than its letters, so lines of one label may share a pixel or two.
     assert overlaps(found["words"], found["words"], slack=2).sum() == len(found["words"])
@@ -101,13 +102,13 @@ def test_words_fit_their_blocks_in_a_png(name):
 
 
 def test_nodes_show_the_mix_and_edges_their_share():
-    model = TREES["plain-3"]
-    nodes, drawing = model.tree.nodes, draw(model)
+    tree = TREES["plain-3"]
+    nodes, drawing = tree.nodes, draw(tree)
     shares = [node.rows / nodes[0].rows for node in nodes[1:]]
     assert [edge.thickness for edge in drawing.edges] == pytest.approx(
         [max(1, 18 * share) for share in shares]
     )
-    assert {f"{share:.0%} of rows" for share in shares} <= set(words_of(to_svg(model)))
+    assert {f"{share:.0%} of rows" for share in shares} <= set(words_of(to_svg(tree)))
     root = next(block for block in drawing.blocks if block.role == "node")
     no, yes = (shape.width for shape in root.shapes[2:4])
     assert no / yes == pytest.approx(nodes[0].value[0] / nodes[0].value[1])
@@ -139,22 +140,22 @@ def test_awkward_levels_stay_text_in_graphviz():
     if not shutil.which("dot"):
         pytest.skip("Graphviz is not installed")
     source = to_dot(TREES["awkward"]).encode()
-    svg = subprocess.run(["dot", "-Tsvg"], input=source, capture_output=True, check=True).stdout
+    svg = subprocess.run(["dot", "-Tsvg"], input=source, capture_output=True, check=True, timeout=60).stdout
     drawn = "".join(words_of(svg)).replace("\xa0", "").replace(" ", "")
     for level in AWKWARD_LEVELS:
         assert f"={describe_name(level)}".replace(" ", "") in drawn
 
 
 def test_two_thousand_leaves_are_drawn():
-    model = grown(2000, **PLAIN)
-    assert to_svg(model).count('class="node"') == 3999
-    assert to_dot(model).count(" -> ") == 3998
+    tree = grown(2000, **PLAIN)
+    assert to_svg(tree).count('class="node"') == 3999
+    assert to_dot(tree).count(" -> ") == 3998
 
 
 def test_a_png_is_written_with_dollars_as_text(tmp_path):
-    model = one_split("price", ("$\\bad{$", "$x^2$"), ("no", "yes"))
-    plot(model, tmp_path / "tree.PNG")
-    pixels, drawing = imread(tmp_path / "tree.PNG"), draw(model)
+    tree = one_split("price", ("$\\bad{$", "$x^2$"), ("no", "yes"))
+    plot(tree, tmp_path / "tree.PNG")
+    pixels, drawing = imread(tmp_path / "tree.PNG"), draw(tree)
     assert pixels.shape[:2] == pytest.approx((2 * drawing.height, 2 * drawing.width), abs=1)
     assert (pixels[..., :3] * 255).round().reshape(-1, 3).tolist().count([0x2F, 0x7F, 0xC1]) > 100
 

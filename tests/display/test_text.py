@@ -22,7 +22,9 @@ def stump(split, left=(6, 0), right=(1, 3)):
     root = tuple(map(sum, zip(left, right, strict=True)))
     nodes = [Node(sum(counts), sum(counts), counts, 0.1) for counts in (root, left, right)]
     nodes[0] = replace(nodes[0], split=split, children=(1, 2))
-    return Model("cart", FEATURES, Feature("sold", "text", True), ("no", "yes"), (Tree(tuple(nodes)),))
+    return Model(
+        "cart", FEATURES, Feature("sold", "text", True), ("no", "yes"), (Tree(tuple(nodes)),)
+    ).named_tree
 
 
 def test_a_classifier_shows_rows_share_prediction_and_mix():
@@ -39,8 +41,10 @@ def test_a_classifier_shows_rows_share_prediction_and_mix():
 
 
 def test_a_one_leaf_regressor():
-    model = Model("cart", FEATURES, Feature("y", "float", False), (), (Tree((Node(1, 1, (0.1,), 0.0),)),))
-    assert to_text(model).splitlines() == [
+    tree = Model(
+        "cart", FEATURES, Feature("y", "float", False), (), (Tree((Node(1, 1, (0.1,), 0.0),)),)
+    ).named_tree
+    assert to_text(tree).splitlines() == [
         "CART tree for y: 1 row, 1 leaf, depth 0",
         "",
         "node            rows  share    prediction  std dev",
@@ -65,9 +69,9 @@ def test_a_one_leaf_regressor():
     ],
 )
 def test_it_says_where_missing_values_go(split, branches, note):
-    model = stump(split)
-    assert list(captions.answers(model).values()) == branches
-    assert note in to_text(model)
+    tree = stump(split)
+    assert list(captions.answers(tree).values()) == branches
+    assert note in to_text(tree)
 
 
 def test_between_equal_branches_the_one_for_missing_values_says_so():
@@ -81,10 +85,10 @@ def test_long_lists_of_levels_are_shortened():
 
 
 def test_a_weighted_tree_says_so():
-    model = stump(Split(Threshold(0, 1.0), 0))
-    nodes = tuple(replace(node, rows=2 * node.rows) for node in model.tree.nodes)
-    assert "weighted" not in to_text(model)
-    assert "Probabilities are weighted" in to_text(replace(model, trees=(Tree(nodes),)))
+    tree = stump(Split(Threshold(0, 1.0), 0))
+    nodes = tuple(replace(node, rows=2 * node.rows) for node in tree.nodes)
+    assert "weighted" not in to_text(tree)
+    assert "Probabilities are weighted" in to_text(replace(tree, nodes=nodes))
 
 
 def test_fractional_rows_are_shown():
@@ -111,12 +115,12 @@ def test_chinese_names_keep_the_columns_in_line():
 
 
 @pytest.mark.parametrize(
-    "model", [grown(2000, **PLAIN), grown(1200, **PLAIN, chain=True)], ids=["wide", "deep"]
+    "tree", [grown(2000, **PLAIN), grown(1200, **PLAIN, chain=True)], ids=["wide", "deep"]
 )
-def test_large_trees_print_every_node(model):
-    lines = to_text(model).splitlines()[3:-2]
-    assert [int(line.split()[0]) for line in lines] == list(range(len(model.tree.nodes)))
-    assert sum("→" in line for line in lines) == len(model.tree.leaves)
+def test_large_trees_print_every_node(tree):
+    lines = to_text(tree).splitlines()[3:-2]
+    assert [int(line.split()[0]) for line in lines] == list(range(len(tree.nodes)))
+    assert sum("→" in line for line in lines) == len(tree.leaves)
 
 
 def test_many_classes_show_one_probability():

@@ -16,10 +16,9 @@ import yaml
 import sqltree
 from sqltree.dialects import DIALECTS
 from sqltree.errors import LimitError, OutputError, ParameterError
-from sqltree.export.dbt.files import to_dbt
+from sqltree.export.dbt.exporting import to_dbt
 from sqltree.export.dbt.probes import make_probes
 from sqltree.model import Feature, Threshold, Tree
-from sqltree.queries.scoring import used_features
 from tests.support import walk, warehouses
 from tests.support.random_trees import FEATURES, chain_model, full_model, random_model, random_rows
 
@@ -43,7 +42,7 @@ def dbt():
         environment = {**os.environ, "DO_NOT_TRACK": "1"}
         command = [program, "build", "--profiles-dir", "."]
         done = subprocess.run(
-            command, cwd=folder, env=environment, capture_output=True, text=True, check=False
+            command, cwd=folder, env=environment, capture_output=True, text=True, check=False, timeout=900
         )
         results = folder / "target" / "run_results.json"
         assert results.exists(), done.stdout + done.stderr
@@ -73,6 +72,7 @@ def contents(folder):
 
 
 @pytest.mark.parametrize("adapter", ["duckdb", "postgres"])
+@pytest.mark.engine
 def test_dbt_builds_the_models_and_catches_an_edit(adapter, dbt, request, tmp_path):
     if adapter == "duckdb":
         target = {"type": "duckdb", "path": str(tmp_path / "shop.duckdb")}
@@ -126,10 +126,11 @@ def test_dbt_builds_the_models_and_catches_an_edit(adapter, dbt, request, tmp_pa
             found = warehouse.run(f"SELECT prediction FROM {schema}.{name} ORDER BY id")
             assert found == [(walk.prediction(model, row),) for row in rows]
     described = json.loads((folder / "target" / "manifest.json").read_text())["nodes"]["model.shop.plain"]
-    assert list(described["columns"]) == ["prediction", *(f.name for f in used_features(models["plain"]))]
+    assert list(described["columns"]) == ["prediction", *(f.name for f in models["plain"].used_features)]
     assert "{{ 雨 }}" in described["columns"]["prediction"]["description"]
 
 
+@pytest.mark.engine
 def test_the_example_project_scores_and_trains(dbt, tmp_path):
     shutil.copytree(EXAMPLES, tmp_path / "examples")
     folder = tmp_path / "examples" / "dbt"
@@ -167,8 +168,8 @@ def test_the_example_holds_what_an_export_writes_today(tmp_path):
 @pytest.mark.parametrize("seed", range(3))
 def test_probes_reach_every_leaf_and_hold_the_trees_answers(missing, seed):
     model = random_model(40, missing=missing, seed=seed)
-    names = [feature.name for feature in used_features(model)]
-    probes = make_probes(model)
+    names = [feature.name for feature in model.used_features]
+    probes = make_probes(model.named_tree)
     rows = [dict(zip(names, probe.values, strict=True)) for probe in probes]
     assert [probe.prediction for probe in probes] == [walk.prediction(model, row) for row in rows]
     assert {walk.walk(model, row) for row in rows} >= set(model.tree.leaves)
@@ -179,7 +180,9 @@ def test_where_all_probes_would_not_fit_each_leaf_keeps_one(tmp_path):
         full_model(8), features=tuple(Feature(f"{'x' * 80}{i}", "integer", False) for i in range(8))
     )
     *_, test = to_dbt(model, project(tmp_path), "churn", "customers", "clickhouse")
-    assert test.read_text().count(" AS expected") == len(model.tree.leaves) < len(make_probes(model))
+    assert (
+        test.read_text().count(" AS expected") == len(model.tree.leaves) < len(make_probes(model.named_tree))
+    )
 
 
 def test_exporting_again_changes_only_the_lines_that_differ(tmp_path):

@@ -10,11 +10,12 @@ import pytest
 
 from sqltree.api import scoring
 from sqltree.errors import LimitError
+from sqltree.export.compiling import to_select, to_sql
 from sqltree.export.rules import to_rules
-from sqltree.export.sql import to_select, to_sql
 from sqltree.model import Feature, Groups, Model, Node, Split, Threshold, Tree
 from sqltree.wording.reasons import describe_rules
 from tests.support import walk, warehouses
+from tests.support.marks import marked
 from tests.support.random_trees import (
     CLASSES,
     FEATURES,
@@ -27,7 +28,7 @@ from tests.support.random_trees import (
 )
 
 
-@pytest.fixture(scope="module", params=warehouses.DIALECTS)
+@pytest.fixture(scope="module", params=marked(warehouses.DIALECTS))
 def warehouse(request, tmp_path_factory):
     with warehouses.opened(request.param, request, tmp_path_factory.mktemp("rows")) as opened:
         yield opened
@@ -95,7 +96,7 @@ def test_select_adds_every_answer_to_the_columns(warehouse, awkward, missing):
     model = random_model(12, missing=missing, seed=5)
     query = to_select(model, table, warehouse.dialect, probabilities=True, reasons=True)
     found = sorted(warehouse.run(query), key=lambda row: row[0])
-    words = describe_rules(model)
+    words = describe_rules(model.named_tree)
     assert len(found) == len(rows)
     for row, scored in zip(rows, found, strict=True):
         prediction, *shares, reason = scored[1 + len(FEATURES) :]
@@ -108,7 +109,7 @@ def test_select_adds_every_answer_to_the_columns(warehouse, awkward, missing):
 def test_a_rule_selects_exactly_the_rows_of_its_leaf(warehouse, awkward, missing):
     table, rows = awkward
     model = random_model(25, missing=missing, seed=7)
-    rules = to_rules(model, warehouse.dialect)
+    rules = to_rules(model.named_tree, warehouse.dialect)
     selected = values_of(warehouse, table, *(f"CASE WHEN {rule} THEN 1 ELSE 0 END" for rule in rules["rule"]))
     leaves = [walk.walk(model, row) for row in rows]
     assert selected == [[int(found == leaf) for found in leaves] for leaf in rules["leaf"]]

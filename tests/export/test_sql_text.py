@@ -19,11 +19,11 @@ from sqltree import connect
 from sqltree.api import scoring as api
 from sqltree.dialects import DIALECTS
 from sqltree.errors import LimitError, ParameterError, SqltreeWarning
+from sqltree.export.compiling import to_select, to_sql
 from sqltree.export.formatting import formatted
 from sqltree.export.rules import to_rules
-from sqltree.export.sql import to_select, to_sql
 from sqltree.model import Feature, Groups, IsMissing, Split, Threshold
-from sqltree.queries import scoring
+from sqltree.queries import expressions
 from sqltree.wording.reasons import describe_rules
 from tests.support import walk, warehouses
 from tests.support.random_trees import FEATURES, assembled, chain_model, full_model, random_model, random_rows
@@ -104,10 +104,10 @@ def test_nesting_stays_within_t_sql_and_sqlite():
 def test_a_tree_flattened_to_a_low_limit_gives_the_same_answers(missing):
     model, rows = random_model(30, missing=missing, classes=("a", "b", "c")), random_rows(300)
     dialect = replace(DIALECTS["duckdb"], max_nesting=4 if missing != "surrogate" else 2, max_in_list=2)
-    sql = formatted(scoring.prediction(model, dialect), dialect)
+    sql = formatted(expressions.prediction(model.named_tree, dialect), dialect)
     found = duckdb.from_arrow(warehouses.arrow_table(FEATURES, rows)).query("t", f"SELECT {sql} FROM t")
     assert nesting(sql) <= dialect.max_nesting
-    assert found.fetchall() == [(walk.prediction(model, row),) for row in rows]
+    assert found.fetchall() == [(walk.prediction(model.named_tree, row),) for row in rows]
 
 
 def test_the_sql_of_a_tree_that_spreads_rows_grows_as_the_tree_does():
@@ -162,7 +162,7 @@ def test_what_a_dialect_cannot_say_is_refused(dialect, names, level, message):
 
 
 def test_indentation_goes_before_a_tree_is_refused_for_its_size():
-    tree, dialect = scoring.leaf(full_model(3), DIALECTS["duckdb"]), DIALECTS["duckdb"]
+    tree, dialect = expressions.leaf(full_model(3).named_tree, DIALECTS["duckdb"]), DIALECTS["duckdb"]
     indented = formatted(tree, dialect)
     tight = formatted(tree, replace(dialect, max_query_bytes=len(indented) - 1))
     assert tight.splitlines() == [line.strip() for line in indented.splitlines()]
@@ -200,7 +200,7 @@ def test_a_class_is_named_by_its_value_or_its_text():
 def test_rules_merge_the_conditions_on_a_column():
     splits = [Split(Threshold(0, 3), 1), Split(Groups(1, (("a",), ("b", "c"))), 0), Split(Threshold(0, 5), 0)]
     splits.append(Split(Groups(1, (("b",), ("c",))), 1))
-    rules = to_rules(chain([Feature("x", "integer", False), Feature("c", "text", True)], splits))
+    rules = to_rules(chain([Feature("x", "integer", False), Feature("c", "text", True)], splits).named_tree)
     assert list(zip(rules["leaf"], rules["rule"], rules["reason"], strict=True)) == [
         (1, '"x" <= 3', "x <= 3"),
         (
@@ -229,5 +229,5 @@ def test_rules_merge_the_conditions_on_a_column():
     ],
 )
 def test_a_reason_is_true_of_a_row_with_a_missing_value(split, expected):
-    words = describe_rules(chain([Feature(name, "integer", False) for name in "xz"], [split]))
+    words = describe_rules(chain([Feature(name, "integer", False) for name in "xz"], [split]).named_tree)
     assert {index: words[index] for index in expected} == expected

@@ -17,7 +17,7 @@ from sqltree import limits
 from sqltree.api.storage import load_model, save
 from sqltree.display.text import to_text
 from sqltree.errors import LimitError, ModelFileError, OutputError, SqltreeError
-from sqltree.export.sql import to_sql
+from sqltree.export.compiling import to_sql
 from sqltree.model import Feature, Groups, IsMissing, Model, Node, PruningStep, Split, Threshold, Tree
 from sqltree.model.file import dumps, loads
 
@@ -207,7 +207,7 @@ def test_any_single_change_is_refused_or_leaves_a_model_that_works(path, value):
             assert "\n" not in str(error)
             refused += 1
             continue
-        assert to_text(model).encode()
+        assert to_text(model.named_tree).encode()
         assert loads(dumps(model).encode()) == model
         with suppress(SqltreeError):
             assert to_sql(model, "duckdb", "prediction", None).encode()

@@ -52,7 +52,9 @@ def run_shell(code, namespace=None):
     for line in re.findall(r"(?:^|&& )\s*(sqltree .*)", code.replace("\\\n", " "), re.MULTILINE):
         words = shlex.split(line, comments=True)
         if {"|", ">", "&&"} & set(words):
-            done = subprocess.run(["bash", "-eo", "pipefail", "-c", line], capture_output=True, text=True)
+            done = subprocess.run(
+                ["bash", "-eo", "pipefail", "-c", line], capture_output=True, text=True, timeout=300
+            )
             status, stdout, stderr = done.returncode, done.stdout, done.stderr
         else:
             status, stdout, stderr = run_command(words[1:])

@@ -4,12 +4,14 @@ import runpy
 from pathlib import Path
 
 import duckdb
+import pytest
 
 import sqltree
 
 SCRIPT = Path(__file__).parents[2] / "examples" / "flights.py"
 
 
+@pytest.mark.slow
 def test_the_job_gives_a_small_tree_that_holds_on_later_months(tmp_path, capsys):
     runpy.run_path(SCRIPT)["main"](tmp_path)
     printed = capsys.readouterr().out

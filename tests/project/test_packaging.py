@@ -20,7 +20,7 @@ sys.modules.update(dict.fromkeys(["matplotlib", "polars", "psycopg", "pyarrow", 
 
 
 def run(*command, **options):
-    done = subprocess.run(command, capture_output=True, encoding="utf-8", **options)
+    done = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=600, **options)
     assert done.returncode == 0, done.stderr
     return done.stdout
 
@@ -42,6 +42,7 @@ def as_git_url(project):
     return f"git+{project.as_uri()}"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("package", [as_wheel, as_git_url])
 def test_an_install_is_whole_and_trains_and_exports(tmp_path, package):
     project, site = tmp_path / "project", tmp_path / "site"

@@ -23,7 +23,11 @@ CHINESE = {
 }
 
 
-def grown(leaves, names, levels, classes, *, ways=2, missing=0, chain=False, seed=0):
+def grown(*arguments, **options):
+    return grown_model(*arguments, **options).named_tree
+
+
+def grown_model(leaves, names, levels, classes, *, ways=2, missing=0, chain=False, seed=0):
     """A random tree. The first name is a text column, the others numbers; no classes means regression."""
     rng = random.Random(seed)
     splits, children, open_leaves = {}, {0: ()}, [0]
@@ -58,7 +62,7 @@ def one_split(name, levels, classes):
     split = Split(Groups(0, tuple((level,) for level in levels)), "stop")
     root = replace(_merged(leaves, classes), split=split, children=tuple(range(1, len(levels) + 1)))
     features, target = (Feature(name, "text", True),), Feature(f"{name}!", "text", True)
-    return Model("id3", features, target, tuple(sorted(classes)), (Tree((root, *leaves)),))
+    return Model("id3", features, target, tuple(sorted(classes)), (Tree((root, *leaves)),)).named_tree
 
 
 def _leaf(rng, classes):

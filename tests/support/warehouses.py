@@ -42,6 +42,7 @@ DIALECTS = [
     "spark",
     *["trino"] * ("SQLTREE_TRINO" in os.environ),
 ]
+START_SECONDS = 300  # the longest wait for a server
 
 _numbers = itertools.count()
 
@@ -231,10 +232,12 @@ def _mysql():
         socket = Path(folder, "socket")
         command = [program, "--no-defaults", f"--datadir={folder}/data", f"--log-error={folder}/log"]
         command += ["--user=root"] if os.geteuid() == 0 else []
-        subprocess.run([*command, "--initialize-insecure"], check=True)
+        subprocess.run([*command, "--initialize-insecure"], check=True, timeout=START_SECONDS)
         server = subprocess.Popen([*command, f"--socket={socket}", "--skip-networking", "--mysqlx=OFF"])
         try:
+            deadline = time.monotonic() + START_SECONDS
             while not socket.exists():
+                assert time.monotonic() < deadline, "MySQL did not start"
                 assert server.poll() is None, Path(folder, "log").read_text()
                 time.sleep(0.1)
             with pymysql.connect(unix_socket=str(socket), user="root", autocommit=True) as connection:
@@ -244,7 +247,7 @@ def _mysql():
                 yield connection
         finally:
             server.kill()
-            server.wait()
+            server.wait(timeout=60)
 
 
 @contextmanager
@@ -271,7 +274,9 @@ def _trino(folder):
     try:
         where = {"host": "127.0.0.1", "port": port, "catalog": "memory", "schema": "default"}
         with trino.dbapi.connect(**where, user="test", legacy_prepared_statements=False) as connection:
+            deadline = time.monotonic() + START_SECONDS
             while server.poll() is None:
+                assert time.monotonic() < deadline, "Trino did not start"
                 time.sleep(1)
                 with suppress(trino.exceptions.Error):
                     Trino(connection).run("CREATE TABLE IF NOT EXISTS ready AS SELECT 1 AS one")

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from sqltree.display.pictures.colors import INK, LINE, MUTED, PAPER, Palette
 from sqltree.display.pictures.shapes import Block, Box, Text, wrapped
-from sqltree.model import Model
+from sqltree.model import NamedTree
 from sqltree.wording import captions
 from sqltree.wording.phrases import counted, describe_share
 
@@ -16,10 +16,10 @@ NARROWEST_CARD = 92
 LINE_ROOM = 14
 
 
-def node_card(model: Model, index: int, palette: Palette, question: str | None) -> Block:
+def node_card(tree: NamedTree, index: int, palette: Palette, question: str | None) -> Block:
     """The prediction, a bar of the class mix or the mean, the rows, and the column that is tested next."""
-    rows = counted(model.tree.nodes[index].rows, "row", "rows")
-    head = _lines(captions.verdict(model, index), Text(0, 0, "", bold=not question), top=4)
+    rows = counted(tree.nodes[index].rows, "row", "rows")
+    head = _lines(captions.verdict(tree, index), Text(0, 0, "", bold=not question), top=4)
     bar_top = _bottom(head) + 2
     size = rows if question else f"{rows} · #{index}"
     count = _lines(size, Text(0, 0, "", 10, MUTED), bar_top + BAR_HEIGHT + 2)
@@ -40,7 +40,7 @@ def node_card(model: Model, index: int, palette: Palette, question: str | None) 
     for color, share in palette.bar(index):
         boxes.append(Box(start, bar_top, share * (width - 2 * PADDING), BAR_HEIGHT, color))
         start += boxes[-1].width
-    tooltip = "\n".join([f"node {index}: {rows}", *captions.mix(model, index)])
+    tooltip = "\n".join([f"node {index}: {rows}", *captions.mix(tree, index)])
     return Block("node", width, height, (*boxes, *_centered(texts, width)), tooltip)
 
 
@@ -52,11 +52,11 @@ def branch_label(answer: str, share: float, tooltip: str) -> Block:
     return Block("branch", width, _bottom(texts) + 2, tuple(_centered(texts, width)), tooltip)
 
 
-def heading(model: Model, palette: Palette, width: float) -> Block:
+def heading(tree: NamedTree, palette: Palette, width: float) -> Block:
     """The title, over a key to the colours."""
-    texts = _lines(captions.subject(model), Text(0, 0, "", 15, bold=True, centered=False), 0, room=width / 18)
+    texts = _lines(captions.subject(tree), Text(0, 0, "", 15, bold=True, centered=False), 0, room=width / 18)
     small = Text(0, 0, "", 11, MUTED, centered=False)
-    texts += _lines(captions.size(model), small, _bottom(texts), room=width / 11)
+    texts += _lines(captions.size(tree), small, _bottom(texts), room=width / 11)
     swatches, x, top = [], 0.0, _bottom(texts) + 5
     for color, name in palette.legend():
         entry = _lines(name, small, top=0, room=width / 12)

@@ -1,6 +1,6 @@
 """The colours of classes and of means, the same in every picture."""
 
-from sqltree.model import Model
+from sqltree.model import NamedTree
 from sqltree.wording.captions import class_names
 
 INK, MUTED, LINE, PALE, PAPER = "#1c2530", "#566270", "#b4bec9", "#e4e9ee", "#ffffff"
@@ -11,27 +11,27 @@ OTHER = "#9aa3ad"
 
 
 class Palette:
-    def __init__(self, model: Model) -> None:
-        self._model = model
-        weights = model.tree.nodes[0].value
-        commonest = sorted(range(len(model.classes)), key=lambda c: -weights[c])[: len(HUES)]
+    def __init__(self, tree: NamedTree) -> None:
+        self._tree = tree
+        weights = tree.nodes[0].value
+        commonest = sorted(range(len(tree.classes)), key=lambda c: -weights[c])[: len(HUES)]
         self._hues = dict(zip(sorted(commonest), HUES, strict=False))
-        means = [node.value[0] for node in model.tree.nodes]
+        means = [node.value[0] for node in tree.nodes]
         self._lowest, self._highest = min(means), max(means)
 
     def legend(self) -> list[tuple[str, str]]:
         """Each colour of the bars, and what it stands for."""
-        if not self._model.classes:
+        if not self._tree.classes:
             return [(HUES[0], "mean ± standard deviation; a longer bar is a higher mean")]
-        names = class_names(self._model)
+        names = class_names(self._tree)
         others = len(names) - len(self._hues)
         named = [(hue, names[c]) for c, hue in self._hues.items()]
         return [*named, (OTHER, f"{others} more")] if others else named
 
     def bar(self, index: int) -> list[tuple[str, float]]:
         """The colours of a node's bar from left to right, each with its share of the length."""
-        if self._model.classes:
-            shares = self._model.tree.probabilities[index]
+        if self._tree.classes:
+            shares = self._tree.probabilities[index]
             parts, rest = [(hue, shares[c]) for c, hue in self._hues.items()], OTHER
         else:
             parts, rest = [(HUES[0], self._height(index))], PALE
@@ -39,16 +39,16 @@ class Palette:
         return [(color, share) for color, share in parts if share > 1e-9]
 
     def hue(self, index: int) -> str:
-        return self._hues.get(self._model.tree.labels[index], OTHER) if self._model.classes else HUES[0]
+        return self._hues.get(self._tree.labels[index], OTHER) if self._tree.classes else HUES[0]
 
     def fill(self, index: int) -> str:
         """A leaf's background: deeper for a surer class, or for a higher mean."""
-        depth = max(self._model.tree.probabilities[index]) if self._model.classes else self._height(index)
+        depth = max(self._tree.probabilities[index]) if self._tree.classes else self._height(index)
         return _tint(self.hue(index), 0.04 + 0.22 * depth)
 
     def _height(self, index: int) -> float:
         span = self._highest - self._lowest
-        return (self._model.tree.nodes[index].value[0] - self._lowest) / span if span else 0.5
+        return (self._tree.nodes[index].value[0] - self._lowest) / span if span else 0.5
 
 
 def _tint(color: str, strength: float) -> str:

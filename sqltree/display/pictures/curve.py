@@ -7,7 +7,7 @@ from sqltree.display.pictures.colors import HUES, INK, MUTED, PALE
 from sqltree.display.pictures.markup import Markup, tag
 from sqltree.display.pictures.shapes import Text
 from sqltree.display.pictures.svg import canvas, lettering
-from sqltree.model import Model, PruningStep
+from sqltree.model import NamedTree, PruningStep
 from sqltree.wording.phrases import counted
 
 WIDTH, HEIGHT = 640, 300
@@ -29,8 +29,8 @@ class _Axes:
         return BOTTOM - (BOTTOM - TOP) * (error - self.ticks[0]) / (self.ticks[-1] - self.ticks[0])
 
 
-def pruning_curve(model: Model) -> Markup:
-    steps, kept = sorted(model.pruning, key=lambda step: step.leaves), len(model.tree.leaves)
+def pruning_curve(tree: NamedTree) -> Markup:
+    steps, kept = sorted(tree.pruning, key=lambda step: step.leaves), len(tree.leaves)
     errors = [error for step in steps for error in (step.error, *_likely_range(step))]
     axes = _Axes(max(steps[-1].leaves, kept, 2), _ticks(min(errors), max(errors)))
     validated = [(step.leaves, step.cv_error) for step in steps if step.cv_error is not None]

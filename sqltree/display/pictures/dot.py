@@ -6,7 +6,7 @@ from sqltree.display.pictures.cards import LINE_ROOM
 from sqltree.display.pictures.colors import INK, LINE, PAPER, Palette
 from sqltree.display.pictures.drawing import MOST_LEAVES_ACROSS
 from sqltree.display.pictures.shapes import wrapped
-from sqltree.model import Model
+from sqltree.model import NamedTree
 from sqltree.wording import captions
 from sqltree.wording.phrases import counted, describe_share
 
@@ -14,10 +14,10 @@ THICKEST_EDGE = 8
 CAPTION_ROOM = 60
 
 
-def to_dot(model: Model) -> str:
-    tree, palette = model.tree, Palette(model)
-    questions, answers = captions.questions(model), captions.answers(model)
-    caption = _label([captions.title(model), *captions.notes(model)], CAPTION_ROOM)
+def to_dot(tree: NamedTree) -> str:
+    palette = Palette(tree)
+    questions, answers = captions.questions(tree), captions.answers(tree)
+    caption = _label([captions.title(tree), *captions.notes(tree)], CAPTION_ROOM)
     direction = "TB" if len(tree.leaves) <= MOST_LEAVES_ACROSS else "LR"
     statements = [
         f"graph [label={caption}, rankdir={direction}, fontname=Helvetica, fontsize=11]",
@@ -25,12 +25,12 @@ def to_dot(model: Model) -> str:
         f'edge [arrowhead=none, color="{LINE}", fontname=Helvetica, fontsize=11, fontcolor="{INK}"]',
     ]
     for i, node in enumerate(tree.nodes):
-        lines = [*captions.mix(model, i, most=3), f"{counted(node.rows, 'row', 'rows')} · #{i}"]
+        lines = [*captions.mix(tree, i, most=3), f"{counted(node.rows, 'row', 'rows')} · #{i}"]
         label = _label([*lines, f"{questions[i]}?"] if node.split else lines)
         outline, fill = (LINE, PAPER) if node.split else (palette.hue(i), palette.fill(i))
         statements.append(f'{i} [label={label}, color="{outline}", fillcolor="{fill}"]')
         for child in node.children:
-            share = captions.share_of_rows(model, child)
+            share = captions.share_of_rows(tree, child)
             label = _label([answers[child], f"{describe_share(share)} of rows"], margin="  ")
             statements.append(f"{i} -> {child} [label={label}, penwidth={max(1, THICKEST_EDGE * share):.1f}]")
     return "digraph tree {\n" + "".join(f"  {statement};\n" for statement in statements) + "}\n"

@@ -8,12 +8,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 
-from sqltree.display.pictures import cards, layout
+from sqltree.display.pictures import cards, placement
 from sqltree.display.pictures.colors import Palette
 from sqltree.display.pictures.shapes import Block, Drawing, Edge, Point
 from sqltree.errors import LimitError
 from sqltree.limits import MAX_DRAWN_NODES
-from sqltree.model import Model
+from sqltree.model import NamedTree
+from sqltree.terms import parameter
 from sqltree.wording import captions
 
 MARGIN = 18
@@ -63,20 +64,20 @@ class _Frame:
         return Edge((*leaving, *arriving), thickness)
 
 
-def draw(model: Model) -> Drawing:
-    tree, palette = model.tree, Palette(model)
+def draw(tree: NamedTree) -> Drawing:
+    palette = Palette(tree)
     if len(tree.nodes) > MAX_DRAWN_NODES:
         raise LimitError(
             f"A picture holds {MAX_DRAWN_NODES:,} nodes, and this tree has {len(tree.nodes):,}. "
-            "Write it as .html, or fit a smaller tree with max_depth."
+            f"Write it as .html, or fit a smaller tree with {parameter('max_depth')}."
         )
-    nodes, labels = _cards_and_labels(model, palette)
+    nodes, labels = _cards_and_labels(tree, palette)
     frame = _Frame(downward=len(tree.leaves) <= MOST_LEAVES_ACROSS)
 
     breadths = [max(map(frame.breadth, pair)) for pair in zip(nodes, labels, strict=True)]
-    centers = layout.centers(tree, breadths, NODE_GAP, centered=len(tree.leaves) <= MOST_LEAVES_CENTERED)
-    label_bands = layout.level_lengths(tree, [frame.length(label) for label in labels])
-    card_bands = layout.level_lengths(tree, [frame.length(node) for node in nodes])
+    centers = placement.centers(tree, breadths, NODE_GAP, centered=len(tree.leaves) <= MOST_LEAVES_CENTERED)
+    label_bands = placement.level_lengths(tree, [frame.length(label) for label in labels])
+    card_bands = placement.level_lengths(tree, [frame.length(node) for node in nodes])
     steps = (label + card + LEVEL_GAP for label, card in zip(label_bands, card_bands, strict=True))
     level_starts = list(accumulate(steps, initial=0.0))
     card_starts = [level_starts[depth] + label_bands[depth] for depth in tree.depths]
@@ -84,9 +85,9 @@ def draw(model: Model) -> Drawing:
     far_side = max(center + breadth / 2 for center, breadth in zip(centers, breadths, strict=True))
     tree_width, tree_height = frame.turn(far_side, level_starts[-1] - LEVEL_GAP)
     width = max(tree_width, NARROWEST_PAGE)
-    heading = cards.heading(model, palette, width).at(MARGIN, MARGIN)
+    heading = cards.heading(tree, palette, width).at(MARGIN, MARGIN)
     frame = _Frame(frame.downward, MARGIN + (width - tree_width) / 2, heading.height + 2 * MARGIN)
-    notes = cards.footnotes(captions.notes(model), width).at(MARGIN, frame.top + tree_height + MARGIN)
+    notes = cards.footnotes(captions.notes(tree), width).at(MARGIN, frame.top + tree_height + MARGIN)
 
     blocks, edges = [heading, notes, frame.place(nodes[0], centers[0], 0)], []
     for i in range(1, len(nodes)):
@@ -98,19 +99,19 @@ def draw(model: Model) -> Drawing:
         level_start = level_starts[tree.depths[i]]
         curve = level_start - LEVEL_GAP + EDGE_STUB, level_start - EDGE_STUB
         along = card_starts[parent] + frame.length(nodes[parent]), *curve, label_start
-        thickness = max(1.0, THICKEST_EDGE * captions.share_of_rows(model, i))
+        thickness = max(1.0, THICKEST_EDGE * captions.share_of_rows(tree, i))
         edges.append(frame.edge(centers[parent], centers[i], along, thickness))
     height = notes.y + notes.height + MARGIN
-    return Drawing(captions.title(model), width + 2 * MARGIN, height, tuple(edges), tuple(blocks))
+    return Drawing(captions.title(tree), width + 2 * MARGIN, height, tuple(edges), tuple(blocks))
 
 
-def _cards_and_labels(model: Model, palette: Palette) -> tuple[list[Block], list[Block]]:
+def _cards_and_labels(tree: NamedTree, palette: Palette) -> tuple[list[Block], list[Block]]:
     """For each node, its card and the label of the branch that leads to it."""
-    questions, answers = captions.questions(model), captions.answers(model, LABEL_ROOM)
-    in_full = captions.conditions(model, room=captions.TOOLTIP_ROOM)
-    count = len(model.tree.nodes)
+    questions, answers = captions.questions(tree), captions.answers(tree, LABEL_ROOM)
+    in_full = captions.conditions(tree, room=captions.TOOLTIP_ROOM)
+    count = len(tree.nodes)
     labels = [
-        cards.branch_label(answers[i], captions.share_of_rows(model, i), in_full[i]) for i in range(1, count)
+        cards.branch_label(answers[i], captions.share_of_rows(tree, i), in_full[i]) for i in range(1, count)
     ]
-    nodes = [cards.node_card(model, i, palette, questions.get(i)) for i in range(count)]
+    nodes = [cards.node_card(tree, i, palette, questions.get(i)) for i in range(count)]
     return nodes, [Block("branch", 0, 0), *labels]

@@ -15,7 +15,7 @@ from sqltree.display.pictures.drawing import draw
 from sqltree.display.pictures.shapes import Box, Drawing, Text
 from sqltree.errors import LimitError, warn
 from sqltree.limits import MAX_PNG_PIXELS, MAX_PNG_SIDE
-from sqltree.model import Model
+from sqltree.model import NamedTree
 
 # At this resolution matplotlib's points are the drawing's pixels.
 POINTS_PER_INCH = 72
@@ -30,8 +30,8 @@ FONTS = (
 _EDGE_STEPS = (Path.MOVETO, Path.LINETO, Path.CURVE4, Path.CURVE4, Path.CURVE4, Path.LINETO)
 
 
-def to_png(model: Model) -> bytes:
-    drawing, image = draw(model), io.BytesIO()
+def to_png(tree: NamedTree) -> bytes:
+    drawing, image = draw(tree), io.BytesIO()
     dots_per_inch = POINTS_PER_INCH * _scale(drawing)
     with style.context("default"), warnings.catch_warnings(record=True) as complaints:
         warnings.filterwarnings("always", "Glyph")

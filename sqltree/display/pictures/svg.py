@@ -4,13 +4,13 @@ from sqltree.display.pictures.colors import LINE, PAPER
 from sqltree.display.pictures.drawing import draw
 from sqltree.display.pictures.markup import Markup, tag
 from sqltree.display.pictures.shapes import Block, Box, Edge, Text
-from sqltree.model import Model
+from sqltree.model import NamedTree
 
 FONTS = "Helvetica Neue, Helvetica, Arial, sans-serif"
 
 
-def to_svg(model: Model) -> Markup:
-    drawing = draw(model)
+def to_svg(tree: NamedTree) -> Markup:
+    drawing = draw(tree)
     edges = tag("g", *map(_edge, drawing.edges), fill="none", stroke=LINE)
     return canvas(
         drawing.title, round(drawing.width), round(drawing.height), edges, *map(_block, drawing.blocks)

@@ -14,8 +14,8 @@ from sqltree.engines.duckdb import DuckDB
 from sqltree.errors import LimitError
 from sqltree.export.formatting import laid_out
 from sqltree.export.select import unused_names
-from sqltree.model import Feature, Groups, Kind, Model, Split, Threshold, Value
-from sqltree.queries import scoring
+from sqltree.model import Feature, Groups, Kind, NamedTree, Split, Threshold, Value
+from sqltree.queries import expressions
 from sqltree.queries.constants import constant_rows
 from sqltree.queries.predicates import Bound, Region, merged_regions, region
 from sqltree.queries.values import comparable, is_null, literal
@@ -40,30 +40,30 @@ class Probe(NamedTuple):
     prediction: Value
 
 
-def make_probes(model: Model) -> list[Probe]:
+def make_probes(tree: NamedTree) -> list[Probe]:
     """The two corners of each leaf, and each split's levels and missing values, with what `predict` gives.
 
     The list starts with one probe for each leaf.
     """
-    features = scoring.used_features(model)
-    defaults = {model.features.index(feature): _ANY_VALUE[feature.kind] for feature in features}
-    filled = (tuple(row.get(i, default) for i, default in defaults.items()) for row in _rows(model))
+    features = tree.used_features
+    defaults = {tree.features.index(feature): _ANY_VALUE[feature.kind] for feature in features}
+    filled = (tuple(row.get(i, default) for i, default in defaults.items()) for row in _rows(tree))
     rows = list(dict.fromkeys(filled))
     with closing(DuckDB.in_memory(threads=1)) as engine:
         dialect = engine.dialect
         [number] = unused_names(["probe"], [feature.name for feature in features], dialect)
         cells = [[integer(i), *_cells(row, features, dialect)] for i, row in enumerate(rows)]
         table = constant_rows(cells, [number, *_headings(features)], "probes", dialect)
-        answers = [exp.Column(this=number), scoring.prediction(model, dialect)]
+        answers = [exp.Column(this=number), expressions.prediction(tree, dialect)]
         query = exp.Select(expressions=answers, from_=exp.From(this=table))
-        found: dict[int, Any] = dict(engine.fetch(laid_out(query, dialect)))
-        kind = scoring.prediction_kind(model)
+        found: dict[int, Any] = dict(engine.fetch(laid_out(query, dialect), "Score the probe rows."))
+        kind = expressions.prediction_kind(tree)
         return [Probe(row, engine.value(found[i], kind)) for i, row in enumerate(rows)]
 
 
-def wrong_answers(model: Model, probes: list[Probe], prediction: Expr, dialect: Dialect) -> exp.Select:
+def wrong_answers(tree: NamedTree, probes: list[Probe], prediction: Expr, dialect: Dialect) -> exp.Select:
     """The query that gives each probe for which `prediction` is not the expected one."""
-    features, kind = scoring.used_features(model), scoring.prediction_kind(model)
+    features, kind = tree.used_features, expressions.prediction_kind(tree)
     expected, actual = unused_names(["expected", "actual"], [feature.name for feature in features], dialect)
     cells = []
     for probe in probes:
@@ -87,8 +87,8 @@ def _cells(values: tuple[Value | None, ...], features: list[Feature], dialect: D
         yield exp.Nullif(this=cell, expression=cell) if value is None else cell  # a NULL that has a type
 
 
-def _rows(model: Model) -> Iterator[Row]:
-    nodes = model.tree.nodes
+def _rows(tree: NamedTree) -> Iterator[Row]:
+    nodes = tree.nodes
 
     def taken(index: int, branch: int) -> Region:
         split = nodes[index].split
@@ -96,25 +96,25 @@ def _rows(model: Model) -> Iterator[Row]:
         known = region(split.test, [branch], missing=False)
         return known if known.only != () else region(split.test, [branch], missing=True)
 
-    regions = merged_regions(model.tree, taken)
+    regions = merged_regions(tree, taken)
 
     def corner(index: int, *, upper: bool) -> Row:
-        return {i: _edge(values, model.features[i].kind, upper=upper) for i, values in regions[index].items()}
+        return {i: _edge(values, tree.features[i].kind, upper=upper) for i, values in regions[index].items()}
 
     for upper in (True, False):
-        yield from (corner(leaf, upper=upper) for leaf in model.tree.leaves)
+        yield from (corner(leaf, upper=upper) for leaf in tree.leaves)
     for index, node in enumerate(nodes):
         if node.split:
-            yield from _variations(model, node.split, corner(index, upper=True))
+            yield from _variations(tree, node.split, corner(index, upper=True))
 
 
-def _variations(model: Model, split: Split, row: Row) -> Iterator[Row]:
+def _variations(tree: NamedTree, split: Split, row: Row) -> Iterator[Row]:
     """A row that reaches a split, with each value that its test and then each surrogate tells apart."""
     for test in (split.test, *split.surrogates):
         if isinstance(test, Groups):
             yield from (row | {test.feature: level} for group in test.groups for level in group)
         elif isinstance(test, Threshold) and test is not split.test:
-            kind = model.features[test.feature].kind
+            kind = tree.features[test.feature].kind
             sides = (region(test, [branch], missing=False) for branch in (0, 1))
             yield from (row | {test.feature: _edge(side, kind, upper=True)} for side in sides)
         row = row | {test.feature: None}

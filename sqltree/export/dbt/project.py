@@ -9,6 +9,7 @@ import yaml
 from sqltree.dialects import DIALECTS
 from sqltree.errors import OutputError
 from sqltree.files import PathLike
+from sqltree.terms import either
 
 # The dialect of each of dbt's adapter types.
 ADAPTERS = {name: name for name in DIALECTS if name != "tsql"} | {"mariadb": "mysql", "sqlserver": "tsql"}
@@ -44,7 +45,8 @@ class Project:
         if types and not types & ADAPTERS.keys():
             raise OutputError(
                 f"sqltree writes no SQL for the adapter {min(types)!r}. If it speaks one of "
-                f"{', '.join(DIALECTS)}, paste what to_sql gives for that dialect into a model."
+                f"{', '.join(DIALECTS)}, paste what {either('to_sql', 'sqltree export')} gives "
+                "for that dialect into a model."
             )
         return sorted({ADAPTERS[type_] for type_ in types & ADAPTERS.keys()})
 

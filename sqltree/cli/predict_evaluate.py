@@ -12,9 +12,8 @@ from sqltree.api import evaluation, scoring, storage
 from sqltree.api.database import Table
 from sqltree.cli import results
 from sqltree.cli.messages import say
-from sqltree.cli.sources import connected
+from sqltree.cli.opening import connected
 from sqltree.files import check_writable
-from sqltree.queries.scoring import used_features
 from sqltree.sources.paths import format_of
 
 
@@ -40,7 +39,7 @@ def predict(
     with connected(**connection) as sources:
         # From text to text, the columns that the tree does not test pass as they were written.
         is_text = into is None and (path is None or format_of(path) == "CSV")
-        used = {feature.name.lower() for feature in used_features(model)}
+        used = {feature.name.lower() for feature in model.used_features}
         table = sources.open(source, where, model.features, lambda name: is_text and name.lower() not in used)
         scored = scoring.predict_table(model, table, probabilities, reasons)
         if into is not None:

@@ -6,13 +6,14 @@ from typing import Any
 import click
 
 from sqltree.api.storage import load_model
-from sqltree.cli import flags, results
-from sqltree.display import picture, tables, text
+from sqltree.cli import results
+from sqltree.display import plotting, tables, text
 from sqltree.display.page import html
 from sqltree.display.pictures import dot, svg
 from sqltree.errors import ParameterError
-from sqltree.export import rules, sql
-from sqltree.export.dbt.files import to_dbt
+from sqltree.export import compiling, rules
+from sqltree.export.dbt.exporting import to_dbt
+from sqltree.terms import flag
 
 _TEXTS = {"text": text.to_text, "dot": dot.to_dot, "svg": svg.to_svg, "html": html.to_html}
 _PICTURES = ("dot", "svg", "png", "html")
@@ -26,7 +27,7 @@ _FORMS = {
 
 
 def export(*, model_path: str, dialect: str | None, path: str | None, replace: bool, **form: Any) -> None:
-    _check_form({flags.flag_for(name) for name, value in form.items() if value not in (None, False)})
+    _check_form({flag(name) for name, value in form.items() if value not in (None, False)})
     model = load_model(model_path)
     if form["dbt"] is not None:
         if path is not None:
@@ -36,29 +37,29 @@ def export(*, model_path: str, dialect: str | None, path: str | None, replace: b
         return
     dialect = dialect or "duckdb"
     if form["table"] is not None:
-        compiled = sql.to_select(model, form["table"], dialect, form["probabilities"], form["reasons"])
+        compiled = compiling.to_select(model, form["table"], dialect, form["probabilities"], form["reasons"])
     else:
         value = form["value"] or ("prediction" if form["label"] is None else "probability")
-        compiled = sql.to_sql(model, dialect, value, form["label"])
+        compiled = compiling.to_sql(model, dialect, value, form["label"])
     results.send_text(compiled, path, replace)
 
 
 def show(*, model_path: str, view: str | None, path: str | None, replace: bool) -> None:
     view = _chosen_view(view, path)
-    model = load_model(model_path)
-    if view == "pruning" and not model.pruning:
+    tree = load_model(model_path).named_tree
+    if view == "pruning" and not tree.pruning:
         raise ParameterError("This model has no pruning table. Fit it with --prune cv, or with --cp.")
     if view in _TEXTS:
-        results.send_text(_TEXTS[view](model), path, replace)
+        results.send_text(_TEXTS[view](tree), path, replace)
     elif view in _TABLES:
-        results.send_table(_TABLES[view](model), path, replace)
+        results.send_table(_TABLES[view](tree), path, replace)
     elif view == "rules":
-        table = rules.to_rules(model)
+        table = rules.to_rules(tree)
         if results.is_for_people(path):  # a line has room for one long column, at its end
             table = table[[*table.columns.drop(["rule", "reason"]), "rule"]]
         results.send_table(table, path, replace)
     else:
-        picture.plot(model, str(path), replace)
+        plotting.plot(tree, str(path), replace)
 
 
 def _chosen_view(view: str | None, path: str | None) -> str:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, nullcontext, suppress
 from functools import partial
 from pathlib import Path
 
@@ -16,8 +16,9 @@ from sqltree.export.dbt.probes import Probe, make_probes, wrong_answers
 from sqltree.export.dbt.project import ADAPTERS, Project
 from sqltree.export.formatting import formatted
 from sqltree.files import PathLike, writing
-from sqltree.model import Model
-from sqltree.queries import scoring
+from sqltree.model import Model, NamedTree
+from sqltree.queries import expressions
+from sqltree.terms import parameter, using_flags
 from sqltree.wording.phrases import describe_levels, describe_name
 
 MARK = "Written by sqltree. The next export replaces this file."
@@ -34,17 +35,17 @@ def to_dbt(
     The SQL is for `dialect`, or else for the targets in the project's profile, or else for every adapter.
     """
     _check_names(name, ref)
-    project = Project(project_dir)
+    tree, project = model.named_tree, Project(project_dir)
     dialects = [dialect_named(wanted) for wanted in ([dialect] if dialect else project.dialects())]
     models, macros, tests = (project.folders(resource)[0] for resource in ("model", "macro", "test"))
-    macro, probes = f"{name}_prediction", make_probes(model)
-    [output] = select.free_names(["prediction"], select.trained_names(model), DIALECTS["duckdb"])
-    case = _by_adapter(partial(_case, model), dialects, name)
-    test = _by_adapter(partial(_test, model, probes), dialects, name).replace(_CALL, f"{{{{ {macro}() }}}}")
+    macro, probes = f"{name}_prediction", make_probes(tree)
+    [output] = select.free_names(["prediction"], select.trained_names(tree), DIALECTS["duckdb"])
+    case = _by_adapter(partial(_case, tree), dialects, name)
+    test = _by_adapter(partial(_test, tree, probes), dialects, name).replace(_CALL, f"{{{{ {macro}() }}}}")
     texts = {
         macros / f"{macro}.sql": _MACRO.format(mark=MARK, macro=macro, body=case),
         models / f"{name}.sql": _MODEL.format(mark=MARK, macro=macro, output=output.name, ref=ref),
-        models / f"{name}.yml": f"# {MARK}\n{_properties(model, name, ref, output.name)}",
+        models / f"{name}.yml": f"# {MARK}\n{_properties(tree, name, ref, output.name)}",
         tests / f"{name}_probes.sql": _TEST.format(mark=MARK, name=name, body=test),
     }
     _check_name_is_free(project, name, models / f"{name}.sql")
@@ -75,17 +76,17 @@ _TEST = """\
 """
 
 
-def _case(model: Model, dialect: Dialect) -> str:
-    return formatted(scoring.prediction(model, dialect), dialect)
+def _case(tree: NamedTree, dialect: Dialect) -> str:
+    return formatted(expressions.prediction(tree, dialect), dialect)
 
 
-def _test(model: Model, probes: list[Probe], dialect: Dialect) -> str:
+def _test(tree: NamedTree, probes: list[Probe], dialect: Dialect) -> str:
     """The query on all probes or, where that and the CASE together are too long, on one for each leaf."""
     call = exp.Var(this=_CALL)
-    beside = len(_case(model, dialect).encode()) if dialect.max_query_bytes else 0
+    beside = len(_case(tree, dialect).encode()) if dialect.max_query_bytes else 0
     with suppress(LimitError):
-        return formatted(wrong_answers(model, probes, call, dialect), dialect, beside)
-    return formatted(wrong_answers(model, probes[: len(model.tree.leaves)], call, dialect), dialect, beside)
+        return formatted(wrong_answers(tree, probes, call, dialect), dialect, beside)
+    return formatted(wrong_answers(tree, probes[: len(tree.leaves)], call, dialect), dialect, beside)
 
 
 def _by_adapter(write: Callable[[Dialect], str], dialects: Sequence[Dialect], name: str) -> str:
@@ -93,7 +94,8 @@ def _by_adapter(write: Callable[[Dialect], str], dialects: Sequence[Dialect], na
     types_by_text: dict[str, list[str]] = {}
     for dialect in dialects or DIALECTS.values():
         try:
-            text = _jinja_safe(write(dialect))
+            with nullcontext() if dialects else using_flags(False):  # the files are the same whoever asks
+                text = _jinja_safe(write(dialect))
         except LimitError as error:
             if dialects:
                 raise
@@ -116,14 +118,14 @@ def _jinja_safe(text: str) -> str:
     return text.replace("{", "{{ '{' }}").replace("\r", r"{{ '\r' }}")
 
 
-def _properties(model: Model, name: str, ref: str, output: str) -> str:
-    target = describe_name(model.target.name)
+def _properties(tree: NamedTree, name: str, ref: str, output: str) -> str:
+    target = describe_name(tree.target.name)
     meaning = f"The mean {target} of the training rows in this row's leaf."
-    if model.classes:
-        classes = describe_levels(model.classes, model.target.kind, room=200)[1:-1]
+    if tree.classes:
+        classes = describe_levels(tree.classes, tree.target.kind, room=200)[1:-1]
         meaning = f"The most probable {target}, one of {classes}."
     columns: list[dict[str, object]] = [{"name": output, "description": _jinja_safe(meaning)}]
-    for feature in scoring.used_features(model):
+    for feature in tree.used_features:
         unseen = " A level that training did not see counts as missing." if feature.categorical else ""
         meaning = f"Read by the tree, which was trained on {feature.kind} values.{unseen}"
         columns.append({"name": _jinja_safe(feature.name), "description": meaning, "quote": True})
@@ -135,11 +137,13 @@ def _properties(model: Model, name: str, ref: str, output: str) -> str:
 def _check_names(name: str, ref: str) -> None:
     if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
         raise ParameterError(
-            f"name cannot be {name!r}. Use letters, digits and underscores, as in 'churn_scores'."
+            f"{parameter('name')} cannot be {name!r}. "
+            "Use letters, digits and underscores, as in 'churn_scores'."
         )
     if not isinstance(ref, str) or not re.fullmatch(r"[\w.-]+", ref):
         raise ParameterError(
-            f"ref cannot be {ref!r}. Give the name of a dbt model or seed, such as 'customers'."
+            f"{parameter('ref')} cannot be {ref!r}. "
+            "Give the name of a dbt model or seed, such as 'customers'."
         )
     if name.lower() == ref.lower():
         raise ParameterError(f"The model {name!r} cannot read itself. Choose another name.")

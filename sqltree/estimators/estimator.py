@@ -1,7 +1,7 @@
 """Fitting and scoring, as all four estimators do them."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from dataclasses import astuple, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -11,13 +11,16 @@ from sklearn.metrics import r2_score
 from sklearn.utils import Bunch, Tags
 
 from sqltree.algorithms import Task, learner_for
+from sqltree.analysis.measuring import report_unlabelled
+from sqltree.analysis.report import Evaluation
 from sqltree.api import evaluation, fitting, scoring
 from sqltree.api.database import Table
 from sqltree.errors import DataError, ParameterError, suggest
-from sqltree.estimators import frames
+from sqltree.estimators import arrays
 from sqltree.estimators.fitted import FittedTree
 from sqltree.estimators.inputs import TrainedColumns, TrainingData, check_form
 from sqltree.model import Model
+from sqltree.model.file import dumps, loads
 from sqltree.names import as_list
 
 
@@ -32,6 +35,19 @@ class TreeEstimator(FittedTree, BaseEstimator):  # type: ignore[misc]
     def __new__(cls, *_: Any, **parameters: Any) -> Self:
         cls._check_names(parameters)
         return object.__new__(cls)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Pickle the model as the text of its file, so that no pickle depends on inner classes."""
+        state = dict(super().__getstate__())
+        if "model_" in state:
+            state |= {"model_": dumps(self.model_), "_columns": astuple(self._columns)}
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if isinstance(state.get("model_"), str):  # a pickle of release 0.1 holds the objects themselves
+            model, columns = loads(state["model_"], "The pickled model"), TrainedColumns(*state["_columns"])
+            state = state | {"model_": model, "_columns": columns}
+        super().__setstate__(state)
 
     def set_params(self, **parameters: Any) -> Self:
         """Change parameters, for the next fit."""
@@ -95,16 +111,16 @@ class TreeEstimator(FittedTree, BaseEstimator):  # type: ignore[misc]
         if y is None or isinstance(sample_weight, str):
             raise ParameterError("Give y and sample_weight both as arrays, or both as columns of the source.")
         predicted = self.predict(X)
-        labels = frames.as_column(y, "y", len(predicted))
+        labels = arrays.as_column(y, "y", len(predicted))
         known = labels.notna().to_numpy()
-        evaluation.report_unlabelled("y", int((~known).sum()), any_left=bool(known.any()))
+        report_unlabelled("y", int((~known).sum()), any_left=bool(known.any()))
         weights = None
         if sample_weight is not None:
-            given = frames.as_column(sample_weight, "sample_weight", len(predicted))
+            given = arrays.as_column(sample_weight, "sample_weight", len(predicted))
             weights = _checked_weights(given[known])
         return self._metric(labels[known], predicted[known], weights)
 
-    def evaluate(self, source: Any, y: Any = None) -> evaluation.Evaluation:
+    def evaluate(self, source: Any, y: Any = None) -> Evaluation:
         """Metrics, and each leaf's figures, on a source that holds the target (or on X and y)."""
         model = self._model
         if y is None:

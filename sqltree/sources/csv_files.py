@@ -11,13 +11,16 @@ from sqltree.engines.duckdb import DuckDB
 from sqltree.errors import DataError, EngineError, warn
 from sqltree.model import Feature
 from sqltree.names import position_of
-from sqltree.sources.layout import TextLayout, layout_of
+from sqltree.sources.csv_structure import TextLayout, layout_of
 from sqltree.sources.reading import Reading
 from sqltree.sources.spellings import NOTHING
+from sqltree.sources.steps import select_from
 from sqltree.sources.types import MISFIT, Choice, Types
-from sqltree.sql.build import Relation, duckdb_sql, select, user_column, user_named
+from sqltree.sql.build import Relation, duckdb_sql, user_column, user_named
+from sqltree.terms import with_flag
 
 _IRREGULAR = re.compile("Expected Number of Columns|invalid state")
+_KEEP = "Read the file once, and keep its rows with their types."
 
 
 def read_text(engine: DuckDB, files: list[str], known: Sequence[Feature], reading: Reading) -> Relation:
@@ -40,7 +43,7 @@ def read_text(engine: DuckDB, files: list[str], known: Sequence[Feature], readin
         others = " or ".join(repr(name) for name in ("latin-1", "utf-16") if name != reading.encoding)
         raise DataError(
             f"{culprit} is not {reading.encoding or 'UTF-8'} text. "
-            f"Save it as UTF-8, or give encoding (--encoding) as {others}."
+            f"Save it as UTF-8, or give {with_flag('encoding')} as {others}."
         ) from error
 
 
@@ -83,7 +86,7 @@ def _read(
     # A delimiter at the end of each line makes a column with neither a name nor a value.
     nameless = [name for name, written in zip(first.names, first.header, strict=True) if not written]
     kept = [name for name in rows.named_selects if not (name in nameless and choice.get(name) is NOTHING)]
-    return select(relation, *map(user_column, kept)) if nameless else relation
+    return select_from(relation, "typed_rows", *map(user_column, kept)) if nameless else relation
 
 
 def _typed(engine: DuckDB, types: Types, *, keep: bool) -> tuple[Choice, Relation]:
@@ -92,15 +95,15 @@ def _typed(engine: DuckDB, types: Types, *, keep: bool) -> tuple[Choice, Relatio
         try:
             rows = types.converted(choice := types.choose())
             if keep:
-                return choice, engine.keep(rows)
-            engine.fetch(select(rows, duckdb_sql("COUNT(COLUMNS(*))")))
+                return choice, engine.keep(rows, _KEEP)
+            engine.fetch(select_from(rows, "typed_rows", duckdb_sql("COUNT(COLUMNS(*))")), "Check the types.")
             return choice, rows
         except (DataError, EngineError) as error:
             if isinstance(error, EngineError) and MISFIT not in str(error):
                 raise
     types.survey_all()
     rows = types.converted(choice := types.choose())
-    return choice, engine.keep(rows) if keep else rows
+    return choice, engine.keep(rows, _KEEP) if keep else rows
 
 
 def _cleaned(rows: exp.Query, spaced: list[str], na_value: str | None) -> exp.Select:
@@ -111,7 +114,7 @@ def _cleaned(rows: exp.Query, spaced: list[str], na_value: str | None) -> exp.Se
         else user_column(name)
         for name in rows.named_selects
     ]
-    cleaned = select(rows, *cells)
+    cleaned = select_from(rows, "text_rows", *cells)
     if not spaced:
         return cleaned
     first, *others = [duckdb_sql("NULLIF(LTRIM(:x), '')", x=user_column(name)) for name in spaced]
@@ -124,6 +127,7 @@ def _warn_of_totals(engine: DuckDB, rows: Relation) -> None:
         return
     x = user_column(first.name)
     is_total = duckdb_sql("LOWER(:x) IN ('total', 'total:', 'totals', 'grand total', 'sum')", x=x)
-    found = engine.fetch(select(rows, x).where(is_total, copy=False).limit(2, copy=False))
+    totals = select_from(rows, "typed_rows", x).where(is_total, copy=False).limit(2, copy=False)
+    found = engine.fetch(totals, "Look for a row of totals.")
     if len(found) == 1:
         warn(f"One row starts with {found[0][0]!r}, and is read as data. If it holds totals, remove it.")

@@ -16,7 +16,9 @@ from sqltree.engines.duckdb import DuckDB
 from sqltree.errors import DataError, LimitError
 from sqltree.limits import MAX_TEXT_FILE_COLUMNS
 from sqltree.sources.reading import Reading
-from sqltree.sql.build import duckdb_sql, select, table_function, user_column, user_named
+from sqltree.sources.steps import select_from
+from sqltree.sql.build import duckdb_sql, table_function, user_column, user_named
+from sqltree.terms import parameter, with_flag
 
 DELIMITERS = "\t;|,"  # of two that fit equally well, the comma is the likelier to be part of a value
 TOP_LINES = 50
@@ -56,8 +58,9 @@ class TextLayout:
             self._refuse_ragged(engine, scan, files)
         taken = {name.lower() for name in self.names}
         partitions = engine.columns(scan)[self._width(lenient) :] if "=" in files[0] else []
-        return select(
+        return select_from(
             scan,
+            "file_rows",
             *map(user_named, columns, self.names),
             *[user_column(column.name) for column in partitions if column.name.lower() not in taken],
         )
@@ -90,12 +93,13 @@ class TextLayout:
             spare=cells[width],
             beyond=cells[width + 1],
         )
-        for row in engine.fetch(select(scan, *cells).where(ragged).limit(1)):
+        first = select_from(scan, "file_rows", *cells).where(ragged).limit(1)
+        for row in engine.fetch(first, "Look for a line with too few or too many cells."):
             line = self.delimiter.join(cell for cell in row if cell is not None)
             place = repr(files[0]) + (" or a file after it" if len(files) > 1 else "")
             raise DataError(
                 f"The line {line[:80]!r} does not have the header's {width} cells, in {place}. "
-                "Mend or remove it, or give delimiter (--delimiter) and skip_rows (--skip-rows)."
+                f"Mend or remove it, or give {with_flag('delimiter')} and {with_flag('skip_rows')}."
             )
 
 
@@ -103,15 +107,18 @@ def layout_of(engine: DuckDB, file: str, reading: Reading) -> TextLayout:
     skip, encoding = reading.skip_rows or 0, reading.encoding or "utf-8"
     options = {"skip": skip, "header": False, "encoding": encoding}
     whole_lines = _reader([file], 1, _UNUSED, quote="", escape="", strict_mode=False, **options)
-    found = engine.fetch(select(whole_lines, _cell(0)).limit(TOP_LINES))
+    found = engine.fetch(
+        select_from(whole_lines, "file_lines", _cell(0)).limit(TOP_LINES), "Read the first lines."
+    )
     lines = {number: line for number, (line,) in enumerate(found, start=skip) if line}
     if not lines:
-        raise DataError(f"{file!r} is empty{' below skip_rows' if skip else ''}. Give a file with a header.")
+        below = f" below {parameter('skip_rows')}" if skip else ""
+        raise DataError(f"{file!r} is empty{below}. Give a file with a header.")
 
     def split_by(delimiter: str) -> list[Cells]:
         width = 2 + min(max(line.count(delimiter) for line in lines.values()), MAX_TEXT_FILE_COLUMNS)
         scan = _lenient_reader([file], width, delimiter, hive_partitioning=False, **options)
-        rows = engine.fetch(select(scan).limit(len(lines)))
+        rows = engine.fetch(select_from(scan, "file_rows").limit(len(lines)), "Try a delimiter.")
         return [[cell for cell in row if cell is not None] or [""] for row in rows]
 
     seen = reading.delimiter or [mark for mark in DELIMITERS if any(mark in line for line in lines.values())]
@@ -158,8 +165,8 @@ def _header_place(rows: Sequence[Cells], file: str) -> int:
                 break
             return place
     raise DataError(
-        f"Cannot find the header of {file!r}. Give skip_rows (--skip-rows), the number of lines above it, "
-        "and delimiter (--delimiter)."
+        f"Cannot find the header of {file!r}. Give {with_flag('skip_rows')}, "
+        f"the number of lines above it, and {with_flag('delimiter')}."
     )
 
 
@@ -176,7 +183,7 @@ def _header(row: Cells, below: Sequence[Cells], file: str) -> Cells:
     if below and all(len(other) > len(row) and other[-1] for other in below):
         raise DataError(
             f"The header of {file!r} has {len(row)} names, but the rows have {len(below[0])} cells. "
-            "Name every column, or give delimiter (--delimiter) and skip_rows (--skip-rows)."
+            f"Name every column, or give {with_flag('delimiter')} and {with_flag('skip_rows')}."
         )
     is_trailing = len(row) > 1 and not row[-1] and all(len(other) < len(row) for other in below)
     return row[:-1] if is_trailing else row

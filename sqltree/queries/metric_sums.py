@@ -3,8 +3,8 @@
 from sqlglot import exp
 
 from sqltree.dialects import Dialect
-from sqltree.model import Feature, Model
-from sqltree.queries import scoring
+from sqltree.model import Feature, NamedTree
+from sqltree.queries import expressions
 from sqltree.queries.values import comparable, compared, is_missing, reference
 from sqltree.sql.build import Expr, case, column, integer, named, query, sql, union_all, with_steps
 
@@ -14,34 +14,36 @@ UNSEEN = -1
 # Log loss takes no probability to be smaller, as in scikit-learn: a sure miss would cost infinity.
 LEAST_PROBABILITY = 2.0**-52
 
+_SOURCE = "source_rows"
 
-def observations(model: Model, source: Expr, weight: Feature | None, dialect: Dialect) -> exp.Query:
+
+def observations(tree: NamedTree, source: Expr, weight: Feature | None, dialect: Dialect) -> exp.Query:
     """For each row: its node, target and weight, and its probabilities if the node does not settle them."""
-    target = _known(model.target, dialect)
+    target = _known(tree.target, dialect)
     shares = [
-        named(scoring.probability(model, k, dialect, "s"), share.name)
-        for k, share in enumerate(_shares(model))
+        named(expressions.probability(tree, k, dialect, _SOURCE), share.name)
+        for k, share in enumerate(_shares(tree))
     ]
     columns = [
-        named(scoring.leaf(model, dialect, "s"), "node"),
-        named(target if model.classes else _as_double(target), "target"),
+        named(expressions.leaf(tree, dialect, _SOURCE), "node"),
+        named(target if tree.classes else _as_double(target), "target"),
         named(_as_double(_known(weight, dialect) if weight else integer(1)), "weight"),
     ]
-    return query("SELECT :columns FROM :source AS s", columns=columns + shares, source=source)
+    return query(f"SELECT :columns FROM :source AS {_SOURCE}", columns=columns + shares, source=source)
 
 
 def weight_range(rows: Expr) -> exp.Query:
     """How many rows with a target have no weight, and the least and greatest weight of the others."""
     template = """SELECT COUNT(*) - COUNT(weight), MIN(weight), MAX(weight)
-        FROM :rows AS o WHERE target IS NOT NULL"""
+        FROM :rows AS observed WHERE target IS NOT NULL"""
     return query(template, rows=rows)
 
 
 def residual_sums(rows: exp.Query, means: exp.Query) -> exp.Query:
     """For each node in `means(node, mean)`: rows with no target, weight, target range, sums of errors."""
-    errors = """SELECT o.node, target, target - mean AS miss,
+    errors = """SELECT observed.node, target, target - mean AS miss,
             CASE WHEN target IS NOT NULL THEN weight END AS w
-        FROM observed AS o JOIN means AS m ON m.node = o.node"""
+        FROM observed JOIN means ON means.node = observed.node"""
     sums = """SELECT node, COUNT(*) - COUNT(target), SUM(w),
             MIN(CASE WHEN w > 0 THEN target END), MAX(CASE WHEN w > 0 THEN target END),
             SUM(w * miss), SUM(w * ABS(miss)), SUM(w * miss * miss)
@@ -49,15 +51,15 @@ def residual_sums(rows: exp.Query, means: exp.Query) -> exp.Query:
     return with_steps(query(sums), observed=rows, means=means, errors=query(errors))
 
 
-def outcomes(model: Model, rows: exp.Query, dialect: Dialect) -> exp.Query:
+def outcomes(tree: NamedTree, rows: exp.Query, dialect: Dialect) -> exp.Query:
     """The rows that share a node, a target and their probabilities, as one. `actual` numbers the class."""
-    target, keys = column("target"), [column("node"), column("target"), *_shares(model)]
+    target, keys = column("target"), [column("node"), column("target"), *_shares(tree)]
     known = [
         (
-            sql(":target = :label", target=target, label=compared(label, model.target.kind, dialect)),
+            sql(":target = :label", target=target, label=compared(label, tree.target.kind, dialect)),
             integer(k),
         )
-        for k, label in enumerate(model.classes)
+        for k, label in enumerate(tree.classes)
     ]
     grouped = query(
         "SELECT :keys, :actual AS actual, COUNT(*) AS n, SUM(weight) AS weight FROM observed GROUP BY :keys",
@@ -68,58 +70,63 @@ def outcomes(model: Model, rows: exp.Query, dialect: Dialect) -> exp.Query:
 
 
 def distinct_targets(outcomes: exp.Table) -> exp.Query:
-    return query("SELECT COUNT(DISTINCT target) FROM :outcomes AS o", outcomes=outcomes)
+    return query("SELECT COUNT(DISTINCT target) FROM :outcomes AS outcomes", outcomes=outcomes)
 
 
-def confusion(model: Model, outcomes: exp.Table, dialect: Dialect) -> exp.Query:
+def confusion(tree: NamedTree, outcomes: exp.Table, dialect: Dialect) -> exp.Query:
     """Rows and weight by node, target and predicted class, which is NULL where the node settles it."""
-    numbered, shares = model.numbered(), _shares(model)
-    predicted = scoring.most_probable_class(numbered, shares, dialect) if shares else sql("CAST(NULL AS INT)")
-    judged = "SELECT node, target, actual, :predicted AS predicted, n, weight FROM :outcomes AS o"
+    numbered, shares = tree.numbered(), _shares(tree)
+    predicted = (
+        expressions.most_probable_class(numbered, shares, dialect) if shares else sql("CAST(NULL AS INT)")
+    )
+    predictions = "SELECT node, target, actual, :predicted AS predicted, n, weight FROM :outcomes AS outcomes"
     counts = """SELECT node, target, actual, predicted, SUM(n), SUM(weight)
-        FROM judged GROUP BY node, target, actual, predicted"""
-    return with_steps(query(counts), judged=query(judged, predicted=predicted, outcomes=outcomes))
+        FROM predictions GROUP BY node, target, actual, predicted"""
+    return with_steps(query(counts), predictions=query(predictions, predicted=predicted, outcomes=outcomes))
 
 
-def node_chances(outcomes: exp.Table, probabilities: exp.Query) -> exp.Query:
+def node_probabilities(outcomes: exp.Table, probabilities: exp.Query) -> exp.Query:
     """Each outcome once for each class that has a chance there, by `probabilities(node, k, p)`."""
     template = """SELECT k, p, actual, weight
-        FROM :outcomes AS o JOIN :probabilities AS c ON c.node = o.node WHERE target IS NOT NULL"""
+        FROM :outcomes AS outcomes JOIN :probabilities AS probabilities ON probabilities.node = outcomes.node
+        WHERE target IS NOT NULL"""
     return query(template, outcomes=outcomes, probabilities=probabilities)
 
 
-def mixed_chances(model: Model, outcomes: exp.Table) -> exp.Query:
-    """As `node_chances`, where the outcomes hold their own probabilities."""
+def mixed_probabilities(tree: NamedTree, outcomes: exp.Table) -> exp.Query:
+    """As `node_probabilities`, where the outcomes hold their own probabilities."""
     template = """SELECT :k AS k, :p AS p, actual, weight
-        FROM :outcomes AS o WHERE target IS NOT NULL AND :p > 0"""
-    return union_all(query(template, k=k, p=p, outcomes=outcomes) for k, p in enumerate(_shares(model)))
+        FROM :outcomes AS outcomes WHERE target IS NOT NULL AND :p > 0"""
+    return union_all(query(template, k=k, p=p, outcomes=outcomes) for k, p in enumerate(_shares(tree)))
 
 
-def ranking(chances: exp.Query) -> exp.Query:
+def ranking(candidates: exp.Query) -> exp.Query:
     """For each class, among rows that give it a chance: its own rows, the others, and their losses.
 
     An inversion is a pair in which another class's row gets the greater probability. A tie is half of one.
     """
     tied = """SELECT k, p, SUM(CASE WHEN actual = k THEN weight ELSE 0 END) AS own,
             SUM(CASE WHEN actual = k THEN 0 ELSE weight END) AS other
-        FROM chances GROUP BY k, p"""
+        FROM class_probabilities GROUP BY k, p"""
     ranked = """SELECT k, p, own, other,
             SUM(other) OVER (PARTITION BY k ORDER BY p DESC ROWS UNBOUNDED PRECEDING) - other / 2 AS above
-        FROM tied"""
+        FROM by_probability"""
     sums = """SELECT k, SUM(own), SUM(other), SUM(own * above),
             -SUM(own * LN(CASE WHEN p > :least THEN p ELSE :least END))
         FROM ranked GROUP BY k"""
     result = query(sums, least=LEAST_PROBABILITY)
-    return with_steps(result, chances=chances, tied=query(tied), ranked=query(ranked))
+    return with_steps(
+        result, class_probabilities=candidates, by_probability=query(tied), ranked=query(ranked)
+    )
 
 
-def _shares(model: Model) -> list[Expr]:
-    return [column(f"p{k}") for k in range(len(model.classes))] if scoring.spreads(model) else []
+def _shares(tree: NamedTree) -> list[Expr]:
+    return [column(f"p{k}") for k in range(len(tree.classes))] if expressions.spreads(tree) else []
 
 
 def _known(feature: Feature, dialect: Dialect) -> Expr:
     """The column's value, with NULL for every way of being missing."""
-    value = reference(feature.name, dialect, "s")
+    value = reference(feature.name, dialect, _SOURCE)
     missing = is_missing(value, feature.kind, dialect)
     return case([(missing, exp.Null())], comparable(value, feature.kind, dialect))
 

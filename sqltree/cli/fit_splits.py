@@ -13,12 +13,12 @@ from sqltree.api import fitting, storage
 from sqltree.api.roles import Columns, left_out
 from sqltree.cli import flags, results
 from sqltree.cli.messages import say
-from sqltree.cli.sources import connected
+from sqltree.cli.opening import connected
 from sqltree.display.tables import pruning_table
 from sqltree.display.text import to_text
 from sqltree.errors import ParameterError, warn
 from sqltree.files import check_writable
-from sqltree.model import Column, Kind, Model, Value
+from sqltree.model import Column, Kind, Model, NamedTree, Value
 from sqltree.model.columns import NUMBER_KINDS
 from sqltree.wording.phrases import counted, describe_name
 
@@ -72,13 +72,14 @@ def fit(
             sample_weight=sample_weight,
             validation=None if validation is None else sources.open([validation], known=known),
         )
-    _report(model, inferred=task is None, seconds=time.perf_counter() - started)
+    tree = model.named_tree
+    _report(model, tree, inferred=task is None, seconds=time.perf_counter() - started)
     if path is not None:
         storage.save(model, path, replace)  # before printing, which a closed pipe cuts short
         say(f"Saved the model in {path}.")
         if (gap := others["na_value"]) is not None:
             warn(f"--na-value is not saved. Give it again to score a file, and in SQL make {gap} NULL.")
-    results.send_text(to_text(model))
+    results.send_text(to_text(tree))
 
 
 def splits(
@@ -153,12 +154,12 @@ def _class(text: str, kind: Kind | None) -> Value:
     return text
 
 
-def _report(model: Model, *, inferred: bool, seconds: float) -> None:
+def _report(model: Model, tree: NamedTree, *, inferred: bool, seconds: float) -> None:
     classes = f" with {counted(len(model.classes), 'class', 'classes')}" if model.classes else ""
     say(f"Task: {model.task}{classes}{_why(model) if inferred else ''}.")
-    if any(step.cv_error is not None for step in model.pruning):
-        say(f"Cross-validation chose {counted(len(model.tree.leaves), 'leaf', 'leaves')} from these sizes:")
-        say(results.as_text(pruning_table(model)))
+    if any(step.cv_error is not None for step in tree.pruning):
+        say(f"Cross-validation chose {counted(len(tree.leaves), 'leaf', 'leaves')} from these sizes:")
+        say(results.as_text(pruning_table(tree)))
     say(f"Trained on {counted(len(model.features), 'feature', 'features')} in {seconds:.1f} s.")
 
 
