@@ -44,7 +44,7 @@ class SqltreeWarning(UserWarning):
 
 
 def warn(message: str) -> None:
-    """Warn, pointing at the caller's own line rather than at sqltree's."""
+    """Issue a SqltreeWarning that points at the user's line, not at sqltree's."""
     package = str(Path(__file__).parent)
     frame, level = inspect.currentframe(), 1
     while frame and frame.f_code.co_filename.startswith(package):
@@ -57,7 +57,7 @@ def warn_of_unlabelled(target: str, rows: int) -> None:
 
 
 def suggest(name: object, choices: Iterable[str]) -> str:
-    """The sentence that ends an error about an unknown name: the nearest one, or the first few."""
+    """Write the end of an error about an unknown name: the nearest choice, or the first few."""
     names = list(choices)
     by_lower_case = {choice.lower(): choice for choice in reversed(names)}
     nearest = difflib.get_close_matches(str(name).lower(), by_lower_case, n=1)

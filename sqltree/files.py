@@ -1,4 +1,4 @@
-"""Writing a file so that a failure leaves the old one whole."""
+"""Writes files atomically, so that a failure leaves the old file whole."""
 
 import os
 import shutil
@@ -32,7 +32,7 @@ def check_writable(path: PathLike, *, replace: bool) -> Path:
 
 @contextmanager
 def writing(path: PathLike, *, replace: bool) -> Iterator[Path]:
-    """Give a draft to write to, which takes the place of `path` only when the block succeeds."""
+    """Yield a temporary path to write to, and move it to `path` only if the block succeeds."""
     target = check_writable(path, replace=replace).resolve()
     if target.exists() and not target.is_file():
         raise OutputError(f"{str(path)!r} is not a regular file. Give the name of a file.")

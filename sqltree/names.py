@@ -1,4 +1,4 @@
-"""Columns' names, as a user gives them."""
+"""Matches the column names that a user gives to those of a table."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -8,7 +8,7 @@ from sqltree.errors import ColumnError, ParameterError, suggest
 
 
 def as_list(names: Any) -> list[Any] | None:
-    """One name or several. None stays, since giving no list differs from giving an empty one."""
+    """Turn one name or several into a list. None stays None, since it differs from an empty list."""
     if not isinstance(names, str | bytes):
         with suppress(TypeError):
             return None if names is None else list(names)
@@ -20,7 +20,7 @@ def folded(name: object) -> str:
 
 
 def position_of(name: object, names: Sequence[str], role: str, fold: Callable[[str], str] = folded) -> int:
-    """Where this name is; or this name in another letter case, if there is just one."""
+    """Find a name's position. Letter case is ignored if that leaves exactly one match."""
     if not isinstance(name, str):
         raise ParameterError(f"{role} must be a column's name, not {name!r}.")
     exact = [i for i, other in enumerate(names) if other == name]

@@ -1,1 +1,1 @@
-"""Judging a fitted model on a table."""
+"""Measures a fitted model on a table."""

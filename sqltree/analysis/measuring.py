@@ -131,7 +131,7 @@ def report_unlabelled(name: str, count: int, any_left: bool) -> None:
 
 
 def _leaves(tree: NamedTree, reached: Mapping[int, int], errors: Mapping[int, float]) -> pd.DataFrame:
-    """Every leaf, and any inner node at which a row stopped."""
+    """Tabulate the figures of every leaf, and of any inner node at which a row stopped."""
     rules = describe_rules(tree)
     return pd.DataFrame(
         {

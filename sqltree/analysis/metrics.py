@@ -1,4 +1,4 @@
-"""Metrics from the sums that an engine gives, defined as in scikit-learn."""
+"""Computes metrics from the sums that an engine gives, as scikit-learn defines them."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -12,7 +12,7 @@ from sqltree.queries.metric_sums import LEAST_PROBABILITY
 
 
 class Tally(NamedTuple):
-    """The rows at one node that have the same class and the same prediction."""
+    """One cell of a node's confusion matrix."""
 
     node: int
     actual: Value
@@ -30,7 +30,7 @@ class Ranking(NamedTuple):
 
 
 class Residuals(NamedTuple):
-    """The rows at one node: their weight, the range of their targets, and sums of target less prediction."""
+    """The sums for one node's rows: their weight, the range of their targets, and their residuals."""
 
     node: int
     prediction: float
@@ -55,7 +55,7 @@ def unseen_classes(classes: Sequence[Value], tallies: Sequence[Tally]) -> list[A
 def classification(
     classes: Sequence[Value], tallies: Sequence[Tally], rankings: Mapping[int, Ranking]
 ) -> dict[str, Any]:
-    """With two classes, precision, recall, F1 and AUC are the second one's; otherwise the classes' mean."""
+    """Compute a classifier's metrics: those of the second of two classes, or else the macro average."""
     matrix = _confusion_matrix([*classes, *unseen_classes(classes, tallies)], tallies)
     actual, predicted, right = matrix.sum(axis=1), matrix.sum(axis=0), np.diag(matrix)
     rows = int(actual.sum())
@@ -92,7 +92,7 @@ def mae(parts: Sequence[Residuals]) -> float:
 
 
 def r2(parts: Sequence[Residuals]) -> float:
-    """Where the target never varies, 1 for a perfect prediction and 0 for any other."""
+    """Compute R². If the target is constant, it is 1 for a perfect prediction and 0 for any other."""
     # Means are measured from one prediction, so that a target far from zero loses no digits.
     means = [part.prediction - parts[0].prediction + part.signed / part.weight for part in parts]
     overall = math.fsum(part.weight * mean for part, mean in zip(parts, means, strict=True)) / _weight(parts)
@@ -119,7 +119,7 @@ def _confusion_matrix(labels: list[Value], tallies: Sequence[Tally]) -> pd.DataF
 
 
 def _auc(ranking: Ranking, own: int, others: int) -> float:
-    """The chance that a row of the class outranks another row. Rows with probability 0 tie for last."""
+    """Compute one class's AUC against the rest. Rows with probability 0 tie for last."""
     if not own or not others:
         return math.nan
     last_inversions = (own - ranking.own) * (ranking.others + (others - ranking.others) / 2)

@@ -1,4 +1,4 @@
-"""How a tree did on a table: its figures by name, and as a report to read."""
+"""The result of `evaluate`: its figures by name, and a report to read."""
 
 import math
 from collections.abc import Iterator, Mapping

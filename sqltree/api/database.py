@@ -48,7 +48,7 @@ class Table:
         return self.engine.columns(self.relation)
 
     def where(self, condition: str) -> "Table":
-        """The rows that meet a condition, written in the database's own dialect."""
+        """Filter the rows by a condition, written in the database's own dialect."""
         rows = Table(self.engine, select(self.relation).where(verbatim(condition), copy=False))
         try:
             _ = rows.columns
@@ -87,7 +87,7 @@ class Table:
         return as_query(self.relation)
 
     def _knowing(self, known: Sequence[Feature]) -> "Table":
-        """These rows, with the `known` columns in their trained types where the source leaves types open."""
+        """Give these rows, with the `known` columns in their trained types if the source is untyped."""
         return self
 
     def _create(self, what: Creatable, name: str, replace: bool) -> "Table":
@@ -103,7 +103,7 @@ class Table:
 
 
 class _Files(Table):
-    """Rows of files. A model reads them again, with the types that it was trained on."""
+    """A table read from files. Scoring reads them again, with the types that the model was trained on."""
 
     def __init__(
         self, rows: Table, known: Sequence[Feature], read_again: Callable[[Sequence[Feature]], Table]
@@ -124,7 +124,7 @@ class _NotCreatedError(OutputError, EngineError):
 
 
 class Database:
-    """Where tables live and trees are trained. `sqltree.connect` makes one."""
+    """A connection to the database that holds the tables and trains the trees. See `sqltree.connect`."""
 
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
@@ -139,7 +139,7 @@ class Database:
         self.close()
 
     def table(self, name: str) -> Table:
-        """A table or view, named as in SQL: `customers`, `mart.customers` or `mart."All Customers"`."""
+        """Open a table or view, named as in SQL: `customers` or `mart."All Customers"`."""
         relation = self.engine.table(name)
         if not self.engine.exists(relation):
             names = self.engine.table_names()
@@ -150,11 +150,11 @@ class Database:
         return Table(self.engine, relation)
 
     def query(self, sql: str) -> Table:
-        """The rows of a SELECT in the database's own dialect. The text is sent as it is."""
+        """Make a table of a SELECT in the database's own dialect. The text is sent as it is."""
         return Table(self.engine, verbatim(sql))
 
     def read(self, source: Any, **flags: Any) -> Table:
-        """Files or a data frame, read by this DuckDB.
+        """Open files or a data frame with this DuckDB.
 
         The flags are `delimiter`, `decimal`, `date_format`, `skip_rows`, `na_value`, `encoding` and
         `text_columns`. They settle how a text file is read.
@@ -186,7 +186,7 @@ def open_source(
     reading: Reading | None = None,
     database: Database | None = None,
 ) -> Table:
-    """Any source as a Table.
+    """Open any source as a Table.
 
     Text files give the `known` columns their trained types. Files and frames are read on `database`,
     or else on a private DuckDB.

@@ -1,4 +1,4 @@
-"""Which of a table's columns is the target, the weight or the fold, and which are features."""
+"""Decides which of a table's columns are the target, the weight, the fold and the features."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ PANDAS_INDEX = "__index_level_0__"
 def left_out(
     features: Iterable[object] | None, exclude: Iterable[object] | None, *roles: object
 ) -> Callable[[str], bool]:
-    """Tells, before a source is opened, which of its columns a fit will not read."""
+    """Make a test for the columns that a fit will not read, so that a file reader can skip them."""
     needed = set(map(folded, roles))
     excluded = set(map(folded, as_list(exclude) or ())) - needed
     wanted = needed.union(map(folded, as_list(features) or ()))
@@ -49,7 +49,7 @@ class Columns:
         return Feature(column.name, column.kind, categorical or column.kind in CATEGORY_KINDS)
 
     def as_features(self) -> list[Feature]:
-        """Each usable column, so that another file can be read with the same types."""
+        """Describe each usable column as a feature, to read another file with the same types."""
         return [self.feature(column.name, "The column") for column in self.listed if column.kind]
 
     def weight(self, name: object) -> Feature:
@@ -68,7 +68,7 @@ class Columns:
         taken: Sequence[Feature],
         declared: Iterable[str],
     ) -> list[tuple[Feature, Column]]:
-        """The `wanted` columns, or else all that have no other role, in the table's order.
+        """Choose the features: those `wanted`, or else all columns with no other role, in table order.
 
         The source itself has `declared` some columns to be categories.
         """
@@ -100,7 +100,7 @@ class Columns:
 
 
 def _usable(columns: Sequence[Column]) -> list[Column]:
-    """The columns that can be features, with a warning of the others."""
+    """Keep the columns that can be features, and warn of the others."""
     if empty := [repr(column.name) for column in columns if column.is_untyped]:
         warn(f"Left out {', '.join(empty)}: no row has a value there.")
     if unusable := [f"{c.name!r} ({c.engine_type})" for c in columns if not (c.kind or c.is_untyped)]:

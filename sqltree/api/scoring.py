@@ -1,4 +1,4 @@
-"""Scoring a source with a fitted tree. The engine runs the same SQL that is exported."""
+"""Scores a source with a model. The engine runs the same SQL that is exported."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -17,13 +17,13 @@ from sqltree.sql.build import Expr, integer, named, select, sql, user_column, us
 
 
 def apply(model: Model, source: Any) -> np.ndarray:
-    """The id of the node where each row ends."""
+    """Find the id of the node where each row ends."""
     table = conformed(model, source)
     return _fetch(table, [expressions.leaf(model.named_tree, table.engine.dialect, SOURCE)], np.intp)[:, 0]
 
 
 def predict(model: Model, source: Any) -> np.ndarray:
-    """Each row's class, or its leaf's mean."""
+    """Predict each row's class, or its leaf's mean."""
     tree = model.named_tree
     if not tree.classes:
         return np.array([node.value[0] for node in tree.nodes], dtype=float).take(apply(model, source))
@@ -35,7 +35,7 @@ def predict(model: Model, source: Any) -> np.ndarray:
 
 
 def predict_proba(model: Model, source: Any) -> np.ndarray:
-    """Each row's probability of each class."""
+    """Predict each row's probability of each class."""
     tree = model.named_tree
     check_has_probabilities(tree)
     if not expressions.spreads(tree):
@@ -47,7 +47,7 @@ def predict_proba(model: Model, source: Any) -> np.ndarray:
 
 
 def predict_table(model: Model, source: Any, probabilities: bool = False, reasons: bool = False) -> Table:
-    """The source's columns as they are, and the tree's answers, as a query that has not run yet."""
+    """Add the predictions to the source's own columns, in a query that has not run yet."""
     table = open_source(source, known=model.features)
     names = [column.name for column in table.columns]
     relation, kept = table.relation, None
@@ -65,7 +65,7 @@ def predict_table(model: Model, source: Any, probabilities: bool = False, reason
 
 
 def conformed(model: Model, source: Any, also: Sequence[Feature] = ()) -> Table:
-    """The source, with the columns that the tree reads, and `also`, under their trained names and kinds."""
+    """Open a source, and give the columns that the model reads, and `also`, their trained names and types."""
     table = open_source(source, known=(*model.features, *also))
     conversions = _conversions(model, table, also)
     if not conversions:
@@ -80,7 +80,7 @@ def _named(values: Mapping[str, Expr]) -> list[Expr]:
 
 
 def _conversions(model: Model, table: Table, also: Sequence[Feature] = ()) -> dict[str, Expr]:
-    """How to read each needed column. Empty if the table holds all of them just as they were in training."""
+    """Build an expression for each needed column. Give none if all are just as they were in training."""
     values, differs = {}, False
     for feature in (*model.used_features, *also):
         column = _column_for(feature, model, table.columns)
@@ -97,7 +97,7 @@ def _conversions(model: Model, table: Table, also: Sequence[Feature] = ()) -> di
 
 
 def _column_for(feature: Feature, model: Model, columns: Sequence[Column]) -> Column:
-    """The column of the feature's name, or else the only one that differs from it in letter case alone."""
+    """Find a feature's column by its name, or else by that name in another letter case."""
     alike = [column for column in columns if column.name.lower() == feature.name.lower()]
     if exact := [column for column in alike if column.name == feature.name]:
         return exact[0]
@@ -114,7 +114,7 @@ def _column_for(feature: Feature, model: Model, columns: Sequence[Column]) -> Co
 
 
 def _holds_a_value(table: Table, column: Column) -> bool:
-    """An empty column's type is an accident of its format, so it can stand for any."""
+    """Check whether a column has any value. One that has none may stand for any type."""
     missing = is_missing(user_column(column.name, SOURCE), column.kind or "text", table.engine.dialect)
     known = select(table.relation, integer(1)).where(sql("NOT :missing", missing=missing)).limit(1)
     return bool(table.engine.fetch(known, "Check whether a column has any value."))

@@ -1,4 +1,4 @@
-"""Saving a model to a file, and loading it again."""
+"""Saves a model to a file, and loads it again."""
 
 import re
 from pathlib import Path

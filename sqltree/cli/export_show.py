@@ -78,7 +78,7 @@ def _chosen_view(view: str | None, path: str | None) -> str:
 
 
 def _check_form(given: set[str]) -> None:
-    """Refuse flags that would go unheeded."""
+    """Refuse a flag that lacks another that it needs, or that would have no effect."""
     for form, (needed, allowed) in _FORMS.items():
         if own := given & (needed | allowed):
             if absent := needed - given:

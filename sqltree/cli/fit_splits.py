@@ -124,7 +124,7 @@ def _parameter(name: str, value: Any) -> Any:
 
 
 def _checked(algorithm: str, task: Task | None, parameters: Mapping[str, Any]) -> Algorithm:
-    """Before a large file is read, refuse what would suit no task."""
+    """Check the parameters before a large file is read. With no task given, any task may accept them."""
     tasks = [task] if task else [known for name, known in LEARNERS if name == algorithm]
     errors = []
     for possible in tasks or ["classification"]:
@@ -148,7 +148,7 @@ def _by_class(weights: Mapping[str, Any], columns: Sequence[Column], target: str
 
 
 def _class(text: str, kind: Kind | None) -> Value:
-    """A class as it was typed, in the type of its column. A misfit stays text, to be refused by name."""
+    """Parse a typed class in its column's type. Text that does not parse is kept, and refused later."""
     with suppress(LookupError, ValueError, ArithmeticError):
         return _CLASS_READERS[kind](text)
     return text
@@ -164,7 +164,7 @@ def _report(model: Model, tree: NamedTree, *, inferred: bool, seconds: float) ->
 
 
 def _why(model: Model) -> str:
-    """The part of the task rule that applied, and the flag that overrules it."""
+    """Explain why the task was chosen, and name the flag that overrules it."""
     target = describe_name(model.target.name)
     if model.target.kind not in NUMBER_KINDS:
         return f", as {target} holds {model.target.kind} values"

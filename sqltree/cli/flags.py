@@ -41,13 +41,13 @@ PARAMETERS: Mapping[str, tuple[str, str]] = {
 
 
 def split_names(lists: Sequence[str]) -> list[str] | None:
-    """The names in `a,b`, given once, several times or on several lines. Quotes protect a comma."""
+    """Parse lists of names such as `a,b`, from one flag or several. Quotes protect a comma."""
     lines = csv.reader(io.StringIO("\n".join(lists), newline=""), skipinitialspace=True)
     return [name for names in lines for name in names if name] if lists else None
 
 
 def literal(text: str) -> int | float | str | None:
-    """What Python's users would write without quotes, as that value."""
+    """Parse a flag's value as a number or None, or else leave it as text."""
     for number in (int, float):
         with suppress(ValueError):
             return number(text)
@@ -55,7 +55,7 @@ def literal(text: str) -> int | float | str | None:
 
 
 def together(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
-    """Several flags as one decorator."""
+    """Combine several flags into one decorator."""
 
     def decorate(command: Command) -> Command:
         for decorator in reversed(decorators):
@@ -76,7 +76,7 @@ def _names(name: str, meaning: str, metavar: str = "COLS") -> Callable[[Command]
 
 
 def parameter(name: str) -> Callable[[Command], Command]:
-    """A flag whose value is None unless it is given, so that each algorithm keeps its own default."""
+    """Make a parameter's flag. It is None unless given, so that each algorithm keeps its own default."""
     metavar, meaning = PARAMETERS[name]
     if name == "categorical_features":
         return _names(name, meaning, metavar)

@@ -1,4 +1,4 @@
-"""What goes to stderr: in the command line's own terms, and with no password."""
+"""Prints messages, warnings and SQL on stderr, with any password hidden."""
 
 import logging
 import re
@@ -19,7 +19,7 @@ def say(message: str) -> None:
 
 @contextmanager
 def showing_warnings() -> Iterator[None]:
-    """Each warning as one line, without Python's file name and source."""
+    """Print each warning as one line, without Python's file name and source."""
     with warnings.catch_warnings():
         warnings.simplefilter("default", SqltreeWarning)
         warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")

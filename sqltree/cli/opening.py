@@ -1,4 +1,4 @@
-"""From SOURCE and its flags to a table."""
+"""Opens the table that SOURCE and its flags name."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -18,7 +18,7 @@ _DATABASE_URL = re.compile(r"(duckdb|sqlite|postgres|postgresql)(\+\w+)?://", re
 
 @dataclass(frozen=True)
 class Sources:
-    """`has_tables` is false for the empty DuckDB that reads files when there is no --db."""
+    """Opens sources on one database. Without --db, that is an empty DuckDB and `has_tables` is false."""
 
     database: Database
     has_tables: bool

@@ -1,4 +1,4 @@
-"""Sending a result to stdout or to a file."""
+"""Sends a result to stdout or to a file."""
 
 import os
 import sys
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 @contextmanager
 def stdout() -> Iterator[BinaryIO]:
-    """Results are UTF-8 whatever the locale. A reader that stops early, as `head` does, is no error."""
+    """Yield stdout for bytes, to write UTF-8 in any locale. A closed pipe, as after `head`, is no error."""
     try:
         yield sys.stdout.buffer
         sys.stdout.buffer.flush()
@@ -45,7 +45,7 @@ def is_for_people(path: str | None) -> bool:
 
 
 def send_table(table: "pd.DataFrame", path: str | None, replace: bool) -> None:
-    """Aligned text for people, or every digit in a file that is named for a format."""
+    """Send a table as aligned text, or at full precision if the file's suffix names a format."""
     if path is None or is_for_people(path):
         send_text(as_text(table), path, replace)
         return
@@ -55,7 +55,7 @@ def send_table(table: "pd.DataFrame", path: str | None, replace: bool) -> None:
 
 
 def as_text(table: "pd.DataFrame") -> str:
-    """Columns with nothing in them are left out."""
+    """Format a table as aligned text, without its empty columns."""
     table = table.dropna(axis="columns", how="all") if len(table) else table
     columns = [[str(name), *_cells(column)] for name, column in table.items()]
     words = {position for position, dtype in enumerate(table.dtypes) if dtype.kind not in "iuf"}

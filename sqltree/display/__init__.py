@@ -1,1 +1,1 @@
-"""A model for people to look at: text, tables, pictures and a web page."""
+"""Shows a tree to people: as text, tables, pictures and a web page."""

@@ -1,4 +1,4 @@
-"""Writing a picture of the tree, in the format that the file's suffix names."""
+"""Writes a picture of the tree, in the format that the file's suffix names."""
 
 from collections.abc import Callable
 from importlib.util import find_spec
@@ -28,7 +28,7 @@ def plot(tree: NamedTree, path: PathLike, replace: bool = False) -> None:
 
 
 def notebook_html(tree: NamedTree) -> str:
-    """The picture in a box that scrolls; or, where it would weigh the notebook down, the way to see it."""
+    """Put the picture in a box that scrolls. For a very large tree, say how to see it instead."""
     if len(tree.leaves) > MOST_LEAVES_IN_NOTEBOOK:
         return str(tag("p", f'{title(tree)}. To read it all, use plot("tree.html") or to_text().'))
     return str(tag("div", to_svg(tree), style="overflow: auto; max-height: 80vh"))

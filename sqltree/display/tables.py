@@ -1,4 +1,4 @@
-"""A model's figures as data frames."""
+"""Lists a tree's pruning steps and importances in data frames."""
 
 import pandas as pd
 
@@ -8,13 +8,13 @@ _PRUNING_TYPES = {"cp": float, "leaves": int, "error": float, "cv_error": float,
 
 
 def pruning_table(tree: NamedTree) -> pd.DataFrame:
-    """A row for each size of tree that pruning considered. Errors are relative to the root's."""
+    """List each size of tree that pruning considered. Errors are relative to the root's."""
     rows = [(step.complexity, step.leaves, step.error, step.cv_error, step.cv_std) for step in tree.pruning]
     return pd.DataFrame(rows, columns=list(_PRUNING_TYPES)).astype(_PRUNING_TYPES)
 
 
 def importance_table(tree: NamedTree) -> pd.DataFrame:
-    """A row for each feature, the most important first."""
+    """List the features, the most important first."""
     names = [feature.name for feature in tree.features]
     table = pd.DataFrame({"feature": names, "importance": tree.importances()})
     return table.sort_values("importance", ascending=False, kind="stable", ignore_index=True)

@@ -1,4 +1,4 @@
-"""The tree as text: a line for each node."""
+"""Formats a tree as text, one line per node."""
 
 from collections.abc import Container, Sequence
 
@@ -29,7 +29,7 @@ def to_text(tree: NamedTree) -> str:
 
 
 def aligned(lines: Sequence[Sequence[str]], left: Container[int] = (0,)) -> str:
-    """Cells in columns, flush right but for those in `left`. Chinese characters count double."""
+    """Align cells in columns, flush right but for those in `left`. Wide characters count double."""
     widths = [min(max(map(cell_len, column)), WIDEST_COLUMN) for column in zip(*lines, strict=True)]
 
     def padded(position: int, cell: str) -> str:
@@ -40,7 +40,7 @@ def aligned(lines: Sequence[Sequence[str]], left: Container[int] = (0,)) -> str:
 
 
 def _figures(tree: NamedTree) -> tuple[list[str], list[list[str]]]:
-    """The headings of the columns that follow the prediction, and each node's cells under them."""
+    """Give the headings of the columns after the prediction, and each node's cells under them."""
     indexes = range(len(tree.nodes))
     if not tree.classes:
         return ["std dev"], [[describe_amount(captions.deviation(tree, i))] for i in indexes]
@@ -51,7 +51,7 @@ def _figures(tree: NamedTree) -> tuple[list[str], list[list[str]]]:
 
 
 def _guides(tree: NamedTree) -> list[str]:
-    """The lines that tie each node to its parent."""
+    """Draw the lines that tie each node to its parent."""
     guides, below = [""], [""]
     for i in range(1, len(tree.nodes)):
         parent = tree.parents[i]

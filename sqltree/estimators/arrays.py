@@ -1,4 +1,4 @@
-"""Arrays, lists and data frames, made into frames with named columns."""
+"""Converts arrays, lists and data frames into frames with named columns."""
 
 import os
 import sys
@@ -41,7 +41,7 @@ def has_names(X: Any) -> bool:
 
 
 def as_frame(X: Any) -> Frame:
-    """X as a frame whose columns have names: its own, or else x0, x1 and so on."""
+    """Convert X to a frame whose columns have names: its own, or else x0, x1 and so on."""
     if _is_polars(X):
         return X.collect() if hasattr(X, "collect") else X
     if _is_arrow(X):
@@ -64,7 +64,7 @@ def renamed(frame: Frame, names: Sequence[str]) -> Frame:
 
 
 def as_column(values: Any, what: str, rows: int) -> "pd.Series[Any]":
-    """One value for each of the rows, such as y or the weights."""
+    """Convert y or the weights to a Series, and check that it has one value for each row."""
     if isinstance(values, str):
         raise DataError(f"{what} is the text {values!r}. Give a value for each row, or leave it out.")
     column = _as_series(values, what)
@@ -74,7 +74,7 @@ def as_column(values: Any, what: str, rows: int) -> "pd.Series[Any]":
 
 
 def with_column(frame: Frame, name: str, values: "pd.Series[Any]") -> Frame:
-    """A frame with this column too, matched by position. The user's own frame is left as it is."""
+    """Add a column to a copy of the frame, matching the rows by position."""
     if isinstance(frame, pd.DataFrame):
         extended = frame.copy(deep=False)
         extended[name] = values.set_axis(frame.index)
@@ -129,7 +129,7 @@ def _from_array(X: Any) -> pd.DataFrame:
 
 
 def _readable(array: np.ndarray) -> np.ndarray:
-    """The array in a type that DuckDB reads."""
+    """Convert an array to a dtype that DuckDB reads."""
     if array.dtype.kind == "c":
         raise DataError("Complex data not supported. Give the real and imaginary parts a column each.")
     if array.dtype.kind == "f" and array.dtype not in (np.float32, np.float64):

@@ -1,4 +1,4 @@
-"""Fitting and scoring, as all four estimators do them."""
+"""The base classes of the estimators: fitting, predicting and pickling."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import astuple, replace
@@ -87,25 +87,25 @@ class TreeEstimator(FittedTree, BaseEstimator):  # type: ignore[misc]
         features: Sequence[str] | None = None,
         exclude: Sequence[str] | None = None,
     ) -> Any:
-        """The `ccp_alphas` at which the tree loses a branch, and the leaves' total `impurities` at each."""
+        """Compute the `ccp_alphas` at which the tree loses a branch, and its leaves' `impurities` at each."""
         data = self._training_data(X, y, sample_weight, target, features, exclude, None)
         alphas, impurities = fitting.pruning_path(data.source, **self._arguments(data))
         return Bunch(ccp_alphas=np.asarray(alphas), impurities=np.asarray(impurities))
 
     def predict(self, X: Any) -> np.ndarray:
-        """Each row's prediction, in row order."""
+        """Predict each row's target, in row order."""
         return scoring.predict(self._model, self._source(X))
 
     def apply(self, X: Any) -> np.ndarray:
-        """The id of each row's leaf, in row order."""
+        """Find the id of each row's leaf, in row order."""
         return scoring.apply(self._model, self._source(X))
 
     def predict_table(self, source: Any, probabilities: bool = False, reasons: bool = False) -> Table:
-        """The source's columns and `prediction`, as a query that has not run yet."""
+        """Add `prediction` to the source's columns, in a query that has not run yet."""
         return scoring.predict_table(self._model, self._source(source), probabilities, reasons)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """Accuracy, or R² for regression. Without `y`, the source `X` holds the target."""
+        """Compute the accuracy, or R² for regression. Without `y`, the source `X` holds the target."""
         if y is None and isinstance(sample_weight, str | None):
             return evaluation.score(self._model, self._source(X), sample_weight)
         if y is None or isinstance(sample_weight, str):
@@ -121,7 +121,7 @@ class TreeEstimator(FittedTree, BaseEstimator):  # type: ignore[misc]
         return self._metric(labels[known], predicted[known], weights)
 
     def evaluate(self, source: Any, y: Any = None) -> Evaluation:
-        """Metrics, and each leaf's figures, on a source that holds the target (or on X and y)."""
+        """Compute metrics and each leaf's figures, on a source that holds the target (or on X and y)."""
         model = self._model
         if y is None:
             return evaluation.evaluate(model, self._source(source))
@@ -218,11 +218,11 @@ class TreeClassifier(ClassifierMixin, TreeEstimator):  # type: ignore[misc]
     score = TreeEstimator.score
 
     def predict(self, X: Any) -> np.ndarray:
-        """Each row's class, in row order."""
+        """Predict each row's class, in row order."""
         return TreeEstimator.predict(self, X).astype(self.classes_.dtype, copy=False)
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """Each row's probability of each class, in the order of `classes_`."""
+        """Predict each row's probability of each class, in the order of `classes_`."""
         return scoring.predict_proba(self._model, self._source(X))
 
 

@@ -1,4 +1,4 @@
-"""What any fitted tree can say about itself, without seeing data."""
+"""The methods of a fitted estimator that need no data: its size, its exports and its pictures."""
 
 from pathlib import Path
 
@@ -21,7 +21,7 @@ class NotFittedError(SqltreeError, exceptions.NotFittedError):  # type: ignore[m
 
 
 class FittedTree:
-    """The size of the tree in `model_`, and its exports."""
+    """A mixin that describes and exports the model in `model_`."""
 
     model_: Model
 
@@ -41,11 +41,11 @@ class FittedTree:
         return self._model.named_tree
 
     def get_depth(self) -> int:
-        """The most splits between the root and a leaf."""
+        """Count the splits on the longest path from the root to a leaf."""
         return max(self._tree.depths)
 
     def get_n_leaves(self) -> int:
-        """The number of leaves."""
+        """Count the leaves."""
         return len(self._tree.leaves)
 
     @property
@@ -54,13 +54,13 @@ class FittedTree:
         return tables.pruning_table(self._tree)
 
     def to_sql(self, dialect: str = "duckdb", output: str = "prediction", label: Value | None = None) -> str:
-        """One SQL expression for each row's "prediction", "leaf", "reason", or "probability" of `label`."""
+        """Compile one SQL expression: the "prediction", "leaf", "reason", or "probability" of `label`."""
         return compiling.to_sql(self._model, dialect, output, label)
 
     def to_select(
         self, table: str, dialect: str = "duckdb", probabilities: bool = False, reasons: bool = False
     ) -> str:
-        """The SELECT that gives the columns of `table`, and a prediction for each row."""
+        """Compile a SELECT that gives the columns of `table`, and a prediction for each row."""
         return compiling.to_select(self._model, table, dialect, probabilities, reasons)
 
     def to_dbt(self, project_dir: PathLike, name: str, ref: str, dialect: str | None = None) -> list[Path]:
@@ -68,19 +68,19 @@ class FittedTree:
         return dbt.to_dbt(self._model, project_dir, name, ref, dialect)
 
     def to_rules(self, dialect: str = "duckdb") -> pd.DataFrame:
-        """A row for each leaf, with the SQL predicate that selects its rows."""
+        """List the leaves, each with the SQL predicate that selects its rows."""
         return rules.to_rules(self._tree, dialect)
 
     def to_text(self) -> str:
-        """The tree as indented text."""
+        """Format the tree as indented text."""
         return text.to_text(self._tree)
 
     def to_dot(self) -> str:
-        """The tree in Graphviz's language."""
+        """Describe the tree in Graphviz's DOT language."""
         return dot.to_dot(self._tree)
 
     def to_html(self) -> str:
-        """A self-contained page with the tree, its importances, its rules and its SQL."""
+        """Make a self-contained page with the tree, its importances, its rules and its SQL."""
         return html.to_html(self._tree)
 
     def plot(self, path: PathLike, replace: bool = False) -> None:
@@ -92,7 +92,7 @@ class FittedTree:
         storage.save(self._model, path, replace)
 
     def _repr_html_(self) -> str | None:
-        """Notebooks show the picture of a fitted tree, and the plain repr of any other."""
+        """Give a notebook the picture of a fitted tree. An unfitted one shows its plain repr."""
         if not self.__sklearn_is_fitted__():
             return None
         return plotting.notebook_html(self._tree)

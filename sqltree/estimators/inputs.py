@@ -1,4 +1,4 @@
-"""The two forms of `fit`, X with y and a source with `target`, brought to the one that `api` takes."""
+"""Converts both forms of `fit`, X with y and a source with `target`, to the one that `api` takes."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -23,7 +23,7 @@ class TrainedColumns:
     generated: bool = False
 
     def source(self, X: Any, estimator: str) -> Any:
-        """X as a source whose columns have the trained names."""
+        """Give X's columns the trained names, if it has no names of its own to match."""
         if not arrays.is_in_memory(X) or (arrays.has_names(X) and not self.generated):
             return X
         frame = arrays.as_frame(X)
@@ -38,14 +38,14 @@ class TrainedColumns:
         return frame if tuple(found) == self.names else arrays.renamed(frame, self.names)
 
     def labelled(self, X: Any, y: Any, target: str, estimator: str) -> Any:
-        """X as a source that holds y under the target's name."""
+        """Add y to X, under the target's name."""
         frame = _in_memory(self.source(X, estimator), "y", "Leave y out: the source must hold the target.")
         return arrays.with_column(frame, target, arrays.as_column(y, "y", len(frame)))
 
 
 @dataclass(frozen=True)
 class TrainingData:
-    """`columns` and `label_dtype` are known only for X with y."""
+    """The arguments of a fit, as one source and its columns. Only X with y sets the last two fields."""
 
     source: Any
     target: str
@@ -95,7 +95,7 @@ class TrainingData:
         return replace(self, source=arrays.with_column(frame, name, values), sample_weight=name)
 
     def with_folds(self, cv: Any, y: Any) -> "TrainingData":
-        """A scikit-learn splitter, or its (train, test) pairs, as a column that gives each row's fold."""
+        """Turn a scikit-learn splitter, or its (train, test) pairs, into a column of fold numbers."""
         if isinstance(cv, str) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
             return self
         frame = _in_memory(self.source, "cv", 'Name a column of folds instead: cv="column".')
@@ -104,7 +104,7 @@ class TrainingData:
         return replace(self, source=arrays.with_column(frame, name, pd.Series(folds)), fold=name)
 
     def named(self, chosen: Any) -> Any:
-        """`categorical_features` with each position replaced by that column's name."""
+        """Replace each position in `categorical_features` by that column's name."""
         if not pd.api.types.is_list_like(chosen) or not any(map(_is_position, chosen)):
             return chosen
         names = self.columns.names if self.columns else self.features or self._other_columns()

@@ -112,7 +112,7 @@ class ID3Classifier(_Parameters, TreeClassifier):
 
 
 def load(path: PathLike) -> DecisionTreeClassifier | DecisionTreeRegressor | C45Classifier | ID3Classifier:
-    """The fitted estimator in a file that `save` or `sqltree fit -o` wrote.
+    """Load the fitted estimator from a file that `save` or `sqltree fit -o` wrote.
 
     >>> import sqltree
     >>> sqltree.C45Classifier().fit("examples/penguins.csv", target="species").save("penguins.json")

@@ -1,1 +1,1 @@
-"""A model as SQL text, rules or dbt files."""
+"""Exports a model as SQL text, rules or dbt files."""

@@ -1,4 +1,4 @@
-"""A tree as SQL text: one expression, or a whole SELECT."""
+"""Compiles a model to SQL text: one expression, or a whole SELECT."""
 
 from sqlglot import exp
 
@@ -18,7 +18,7 @@ OUTPUTS = ("prediction", "leaf", "probability", "reason")
 def to_sql(
     model: Model, dialect: str = "duckdb", output: str = "prediction", label: Value | None = None
 ) -> str:
-    """One expression for each row's prediction, leaf, reason, or probability of the class `label`."""
+    """Compile one expression for each row's prediction, leaf, reason, or probability of `label`."""
     tree, spelling = model.named_tree, dialect_named(dialect)
     if output not in OUTPUTS:
         raise ParameterError(f"There is no output {output!r}. {suggest(output, OUTPUTS)}")
@@ -36,7 +36,7 @@ def to_sql(
 def to_select(
     model: Model, table: str, dialect: str = "duckdb", probabilities: bool = False, reasons: bool = False
 ) -> str:
-    """The SELECT that gives the columns of `table`, and the tree's answers for each row."""
+    """Compile a SELECT that gives the columns of `table`, and the predictions for each row."""
     tree, spelling = model.named_tree, dialect_named(dialect)
     taken = select.trained_names(tree)
     query = select.scored(
@@ -46,7 +46,7 @@ def to_select(
 
 
 def _class_index(tree: NamedTree, label: Value | None) -> int:
-    """A class is named by its value or by its text. Of two classes, the last is the default."""
+    """Find a class by its value or by its text. Of two classes, the last is the default."""
     select.check_has_probabilities(tree)
     classes = tree.classes
     if label is None and len(classes) <= 2:

@@ -1,4 +1,4 @@
-"""SQL laid out for a person to read, and held to its dialect's limits."""
+"""Formats SQL for a person to read, and checks it against its dialect's limits."""
 
 from typing import Any
 
@@ -13,7 +13,7 @@ from sqltree.terms import parameter
 
 
 def formatted(node: Expr, dialect: Dialect, bytes_beside: int = 0) -> str:
-    """The text of an expression or a query. Its indentation goes first if it is too long."""
+    """Render an expression or a query. If the text is too long for the dialect, drop its indentation."""
     _check_comparisons(node, dialect)
     for step in ("  ", ""):
         text = render(laid_out(node, dialect, step), dialect.name, pretty=isinstance(node, exp.Query))
@@ -31,7 +31,7 @@ def one_line(node: Expr, dialect: Dialect) -> str:
 
 
 def laid_out(node: Expr, dialect: Dialect, step: str = "  ") -> Any:
-    """A copy in which each CASE is already written, a WHEN a line. It is for `render`."""
+    """Copy a syntax tree for `render`, with each CASE already written as text, one WHEN per line."""
     return _CaseWriter(dialect, step, "\n").copy(node, "")
 
 
@@ -79,7 +79,7 @@ class _CaseWriter:
         return type(node)(**{key: self.copy(part, margin) for key, part in node.args.items()})
 
     def _is_row(self, node: Expr) -> bool:
-        """A row of constants keeps to one line."""
+        """Whether this is a row of constants, which is kept on one line."""
         in_union = isinstance(node.parent, exp.Union)
         return isinstance(node, exp.Tuple) or (in_union and not node.find(exp.Column, exp.Star))
 
@@ -97,7 +97,7 @@ class _CaseWriter:
         return self.line_break.join([*lines, f"{margin}END"])
 
     def _negation(self, test: Expr) -> str:
-        """`x NOT IN` and `x IS NOT`, where sqlglot would put the NOT first."""
+        """Write `x NOT IN` and `x IS NOT`, where sqlglot would put the NOT first."""
         if isinstance(test, exp.Is):
             return f"{self._text(test.this)} IS NOT {self._text(test.expression)}"
         return f"{self._text(test.this)} NOT IN ({', '.join(map(self._text, test.expressions))})"

@@ -1,4 +1,4 @@
-"""A tree as a table of rules, a row a leaf."""
+"""Lists a tree's rules in a data frame, one row per leaf."""
 
 from functools import cache
 
@@ -16,7 +16,7 @@ from sqltree.wording.reasons import describe_rules
 
 
 def to_rules(tree: NamedTree, dialect: str = "duckdb") -> pd.DataFrame:
-    """Each leaf's id, the predicate that selects its rows, its figures, and its rule in words."""
+    """List each leaf's id, the predicate that selects its rows, its figures, and its rule in words."""
     reasons = describe_rules(tree)
     columns: dict[str, list[object]] = {
         "leaf": list(tree.leaves),
@@ -34,7 +34,7 @@ def _predicates(tree: NamedTree, dialect: Dialect) -> list[str]:
     predicates = predicates_for(tree, dialect)
 
     def written(condition: Expr) -> Expr:
-        """Many leaves share a condition, so each is written once. Its brackets let a user add an AND."""
+        """Render a condition once, for all the leaves that share it. Brackets let a user add an AND."""
         return exp.Var(this=one_line(all_of([condition]), dialect))
 
     # A split with surrogates reads several columns, so it cannot be merged with another.

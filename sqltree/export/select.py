@@ -1,4 +1,4 @@
-"""The SELECT that gives a source's columns, and the tree's answers beside them."""
+"""Builds the SELECT that gives a source's columns, and the tree's outputs beside them."""
 
 import itertools
 import re
@@ -37,7 +37,7 @@ def scored(
     reasons: bool,
     kept: Sequence[Expr] | None = None,
 ) -> exp.Select:
-    """The columns `kept`, or all, and then the answers under names that are not `taken`."""
+    """Select the columns `kept`, or all, and then the outputs under names that are not `taken`."""
     outputs = _outputs(tree, dialect, probabilities, reasons)
     names = free_names([output.name for output in outputs], taken, dialect)
     relation, everything, join = source, _all_columns(), None
@@ -56,7 +56,7 @@ def scored(
 
 
 def reason(tree: NamedTree, dialect: Dialect, table: str | None = None) -> Expr:
-    """The rule in words. For a row that is spread over several leaves, it names the missing value."""
+    """Build the expression for a row's rule in words. For a spread row, it names the missing value."""
     return expressions.at_leaf(
         tree, dialect, table, describe_rules(tree).__getitem__, "text", stop_at_spread=True
     )
@@ -68,12 +68,12 @@ def check_has_probabilities(tree: NamedTree) -> None:
 
 
 def trained_names(tree: NamedTree) -> list[str]:
-    """The columns that a table may be expected to have, where it cannot be asked."""
+    """List the training columns, as a guess at those of a table that cannot be inspected."""
     return [feature.name for feature in (*tree.features, tree.target)]
 
 
 def free_names(wanted: Sequence[str], taken: Sequence[str], dialect: Dialect) -> list[exp.Identifier]:
-    """Names for the answers, with a warning for each that must give way to a column of the source."""
+    """Name the output columns, and warn of each that is renamed because the source has that name."""
     names, in_source = unused_names(wanted, taken, dialect), {name.lower() for name in taken}
     moved = {wish: name.name for wish, name in zip(wanted, names, strict=True) if wish.lower() in in_source}
     if moved:
@@ -83,7 +83,7 @@ def free_names(wanted: Sequence[str], taken: Sequence[str], dialect: Dialect) ->
 
 
 def unused_names(wanted: Sequence[str], taken: Sequence[str], dialect: Dialect) -> list[exp.Identifier]:
-    """The nearest names that the dialect allows, and that differ from all others in more than letter case."""
+    """Find the nearest names that the dialect allows and that are not taken, in any letter case."""
     used, names = {name.lower() for name in taken}, []
     for wish in wanted:
         allowed = re.sub(dialect.forbidden_in_names or "\x00", "_", wish)
@@ -121,7 +121,7 @@ def _outputs(tree: NamedTree, dialect: Dialect, probabilities: bool, reasons: bo
 def _by_position(
     tree: NamedTree, source: Relation, dialect: Dialect, outputs: Sequence[_Output], helper: str
 ) -> tuple[exp.Select, list[Expr]]:
-    """An inner query finds the leaf, and each answer is picked from a list. Rows keep their order."""
+    """Find the leaf in an inner query, and pick each output from a list. Rows keep their order."""
     positions = {index: position for position, index in enumerate(expressions.end_nodes(tree), start=1)}
     position = expressions.at_leaf(tree, dialect, SOURCE, positions.__getitem__, "integer")
     lists = [
@@ -132,7 +132,7 @@ def _by_position(
 
 
 def _by_join(tree: NamedTree, dialect: Dialect, outputs: Sequence[_Output]) -> tuple[exp.Join, list[Expr]]:
-    """Where `*` cannot leave out an inner query's leaf column, the rows meet a table of the leaves."""
+    """Join the rows to a table of the leaves' outputs, for a dialect with no `* EXCLUDE`."""
     headings = ["leaf", *(f"answer_{number}" for number in range(1, len(outputs) + 1))]
     rows = [
         [integer(index), *(literal(output.at_node(index), output.kind, dialect) for output in outputs)]

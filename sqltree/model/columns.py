@@ -1,4 +1,4 @@
-"""Columns and their values, in terms that no engine owns."""
+"""Describes columns and their values, independently of any engine."""
 
 from dataclasses import dataclass
 from datetime import date, datetime
@@ -37,7 +37,7 @@ class Column:
 
     @property
     def is_untyped(self) -> bool:
-        """Data frames, Parquet and JSON give no type to a column that has no values."""
+        """Whether the column has no type, as an all-NULL one in a data frame, Parquet or JSON."""
         return self.engine_type.strip('"') == "NULL"
 
 

@@ -1,4 +1,4 @@
-"""The model file: JSON with a node a line, and the same bytes for the same model."""
+"""Writes and reads the model file: JSON with one node per line. Equal models give equal bytes."""
 
 import json
 import math
@@ -36,7 +36,7 @@ def dumps(model: Model) -> str:
 
 
 def loads(text: str | bytes, name: str = "The text") -> Model:
-    """The model in `text`, after every check. `name` is what an error calls the text."""
+    """Parse and check a model file's text. `name` is what an error calls the text."""
     from sqltree.model.schema import read_model  # pydantic is slow to import, and most runs read no file
 
     try:
@@ -114,7 +114,7 @@ def _count(number: float) -> float:
 
 
 def _value(value: Value) -> Any:
-    """A value as itself where JSON has its type, and otherwise as text under its type's name."""
+    """Encode a value for JSON. A type that JSON lacks becomes `{type's name: text}`."""
     if isinstance(value, datetime):
         return {"timestamp": value.isoformat()}
     if isinstance(value, date):

@@ -1,4 +1,4 @@
-"""The shape of a model file, as pydantic checks it. Every fault is a ValueError that says where it is."""
+"""Checks a model file's structure with pydantic. Every fault is a ValueError that says where it is."""
 
 import math
 import sys

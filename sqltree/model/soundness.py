@@ -1,4 +1,4 @@
-"""What a fit guarantees of a model, checked for one that was read from a file."""
+"""Checks that a model is consistent: its links, its counts and the types of its values."""
 
 import math
 from collections.abc import Iterable, Mapping
@@ -39,7 +39,7 @@ def check_model(model: Model) -> None:
 
 
 def _check_links(tree: Tree) -> None:
-    """A walk from the root must meet nodes 0, 1, 2... and no other, which also rules out a cycle."""
+    """Check that the nodes are in preorder from the root, which also rules out a cycle."""
     stack = [0]
     for index, node in enumerate(tree.nodes):
         is_next = bool(stack) and stack.pop() == index

@@ -1,4 +1,4 @@
-"""A fitted tree: flat nodes linked by index, with no connection inside."""
+"""The fitted model and its trees, as immutable records. Nodes are linked by index."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -14,7 +14,7 @@ PROBABILITY_STEPS = 10**9
 
 @dataclass(frozen=True)
 class Threshold:
-    """Branch 0 takes the values up to `value`, and branch 1 the rest; `reverse` swaps them."""
+    """A test that sends values up to `value` to branch 0, and the rest to 1. `reverse` swaps them."""
 
     feature: int
     value: Value
@@ -24,7 +24,7 @@ class Threshold:
 
 @dataclass(frozen=True)
 class Groups:
-    """Branch i takes the levels in `groups[i]`, which may be empty. Any other level counts as missing."""
+    """A test that sends the levels in `groups[i]`, if any, to branch i. Other levels count as missing."""
 
     feature: int
     groups: tuple[tuple[Value, ...], ...]
@@ -32,7 +32,7 @@ class Groups:
 
 @dataclass(frozen=True)
 class IsMissing:
-    """Branch 0 takes every known value. The split's `missing` is 1, so branch 1 takes the rest."""
+    """A test that sends every known value to branch 0. The split's `missing` sends the rest to 1."""
 
     feature: int
 
@@ -42,7 +42,7 @@ Test = Threshold | Groups | IsMissing
 
 @dataclass(frozen=True)
 class Split:
-    """Where a row goes: by `test`, else by the first surrogate with an answer, else by `missing`.
+    """Routes a row: by `test`, else by the first surrogate that has an answer, else by `missing`.
 
     `missing` is a branch; or "spread", down every branch in proportion to the children's weights;
     or "stop", where the node answers for itself.
@@ -55,7 +55,7 @@ class Split:
 
 @dataclass(frozen=True)
 class Node:
-    """`value` is the weight of each class, or the mean alone. `rows` is fractional below a spread."""
+    """A node's figures. `value` is each class's weight, or the mean. A spread makes `rows` fractional."""
 
     rows: float
     weight: float
@@ -67,13 +67,13 @@ class Node:
 
 @dataclass(frozen=True)
 class Tree:
-    """Nodes in preorder. A node's position is its id in `apply` and in the exported SQL."""
+    """A tree's nodes, in preorder. A node's position is its id in `apply` and in the exported SQL."""
 
     nodes: tuple[Node, ...]
 
     @classmethod
     def from_nodes(cls, nodes: Sequence[Node], root: int = 0) -> "Tree":
-        """The tree that can be reached from `root`, numbered afresh."""
+        """Build the tree that can be reached from `root`, and renumber its nodes in preorder."""
         order = list(preorder(nodes, root))
         position = {old: new for new, old in enumerate(order)}
         moved = (replace(nodes[i], children=tuple(position[c] for c in nodes[i].children)) for i in order)
@@ -96,7 +96,7 @@ class Tree:
 
     @cached_property
     def probabilities(self) -> tuple[tuple[float, ...], ...]:
-        """Each node's class shares. A branch that no training row took answers as its parent."""
+        """Each node's class probabilities. A node that no training row reached has its parent's."""
         shares: list[tuple[float, ...]] = []
         for i, node in enumerate(self.nodes):
             total = sum(node.value)
@@ -109,12 +109,12 @@ class Tree:
         return tuple(map(most_probable, self.probabilities))
 
     def heaviest_branch(self, index: int) -> int:
-        """The branch that stands for a spread row's leaf id: the heaviest, and the first of equals."""
+        """Find the branch with most weight, the first of equals. It gives a spread row its leaf id."""
         weights = [self.nodes[child].weight for child in self.nodes[index].children]
         return weights.index(max(weights))
 
     def cut(self, new_leaves: set[int]) -> "Tree":
-        """This tree with the given nodes turned into leaves."""
+        """Prune the tree, by turning the given nodes into leaves."""
         nodes = [as_leaf(node) if i in new_leaves else node for i, node in enumerate(self.nodes)]
         return Tree.from_nodes(nodes)
 
@@ -184,7 +184,7 @@ class Model:
 
     @property
     def column_names(self) -> tuple[str, ...]:
-        """What an array's columns stand for, in order."""
+        """The names of the training columns, in the order that an array must have them."""
         return self.columns or tuple(feature.name for feature in self.features)
 
     @property

@@ -1,4 +1,4 @@
-"""A column at scoring, read as the kind that it had in training."""
+"""Converts a column at scoring to the type that it had in training."""
 
 from sqlglot import exp
 
@@ -10,7 +10,7 @@ from sqltree.sql.build import Expr, case, integer, sql
 
 
 def converted(column: Expr, found: Kind | None, trained: Kind, dialect: Dialect) -> Expr | None:
-    """The column as the `trained` kind, or None where that would take a guess."""
+    """Convert a column to the `trained` kind. Give None if that would take a guess."""
     if found == trained:
         return column
     if found in NUMBER_KINDS and trained in NUMBER_KINDS:

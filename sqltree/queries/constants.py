@@ -1,4 +1,4 @@
-"""Rows of constants, as a table to select from."""
+"""Builds a table of constants, in any dialect."""
 
 from collections.abc import Sequence
 
@@ -11,7 +11,7 @@ from sqltree.sql.build import Expr, table, union_all
 def constant_rows(
     rows: Sequence[Sequence[Expr]], columns: Sequence[exp.Identifier], name: str, dialect: Dialect
 ) -> Expr:
-    """What follows FROM or JOIN to give these rows under `name`."""
+    """Build a VALUES list or a UNION of these rows, to follow FROM or JOIN under `name`."""
     alias = exp.Identifier(this=name)
     if dialect.has_values:
         tuples = [exp.Tuple(expressions=list(row)) for row in rows]

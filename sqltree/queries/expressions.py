@@ -1,4 +1,4 @@
-"""A fitted tree as one expression: a row's leaf, prediction or probability."""
+"""Compiles a tree to one SQL expression: a row's leaf, prediction or probability."""
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
@@ -20,7 +20,7 @@ MAX_ARGUMENTS = 100
 
 
 def leaf(tree: NamedTree, dialect: Dialect, table: str | None = None) -> Expr:
-    """The id of the node where a row ends."""
+    """Build the expression for the id of the node where a row ends."""
     return at_leaf(tree, dialect, table, lambda index: index, "integer")
 
 
@@ -51,12 +51,12 @@ def spreads(tree: Tree) -> bool:
 
 
 def end_nodes(tree: Tree) -> list[int]:
-    """Every id that `leaf` can give."""
+    """List the nodes where a row can end: the leaves, and the splits that stop a missing value."""
     return [i for i in range(len(tree.nodes)) if missing_branch(tree, i) is None]
 
 
 def predicates_for(tree: NamedTree, dialect: Dialect, table: str | None = None) -> Predicates:
-    """The conditions on a model's features, unless the dialect would read one column for two of them."""
+    """Make the builder of a tree's conditions. Refuse two features whose names the dialect confuses."""
     seen: dict[bytes, str] = {}
     for feature in tree.used_features:
         name = feature.name.encode()
@@ -76,7 +76,7 @@ def prediction_kind(tree: NamedTree) -> Kind:
 
 
 def most_probable_class(tree: NamedTree, shares: Sequence[Expr], dialect: Dialect) -> Expr:
-    """The class with the greatest share, and the first of equals. Each share is written once at most."""
+    """Build the argmax of the classes' shares, the first of equals. No share is written twice."""
     classes = [literal(label, tree.target.kind, dialect) for label in tree.classes]
     count = len(classes)
     if count <= 2:
@@ -95,7 +95,7 @@ def most_probable_class(tree: NamedTree, shares: Sequence[Expr], dialect: Dialec
 
 
 def pick(values: Sequence[Expr], position: Expr, dialect: Dialect) -> Expr:
-    """The value at a position that counts from 1."""
+    """Build the expression that picks one of the values by its position, counted from 1."""
     if not dialect.element_at:
         return case(((integer(i), value) for i, value in enumerate(values, 1)), of=position)
     arguments = [exp.Array(expressions=list(values)), sql("CAST(:position AS INT)", position=position)]
@@ -103,7 +103,7 @@ def pick(values: Sequence[Expr], position: Expr, dialect: Dialect) -> Expr:
 
 
 class _Chain(NamedTuple):
-    """A subtree as the WHENs of one CASE. With none, every row is given the default."""
+    """A subtree as the WHENs of one CASE. With no WHENs, every row gets the default."""
 
     whens: list[tuple[Expr, Expr]]
     default: Value | None
@@ -119,7 +119,7 @@ def at_leaf(
     *,
     stop_at_spread: bool = False,
 ) -> Expr:
-    """What `answer` gives for the id of the node where a row ends.
+    """Build the CASE that routes a row, and gives `answer(id)` for the node where it ends.
 
     A row that a split would spread follows the heaviest branch, or with `stop_at_spread` ends there.
     The deepest branch of each split goes on as further WHENs, so CASEs nest only log2(leaves) deep.
@@ -163,7 +163,7 @@ def at_leaf(
 
 
 def _alike(outcomes: Sequence[_Chain]) -> list[list[int]]:
-    """The branches in groups, where those that give one and the same answer share a group."""
+    """Group the branches that give the same constant answer. Every other branch is a group alone."""
     groups: dict[Hashable, list[int]] = {}
     for branch, chain in enumerate(outcomes):
         groups.setdefault(branch if chain.whens else (chain.default,), []).append(branch)

@@ -1,4 +1,4 @@
-"""The sums from which a tree's metrics follow. Each result has a size set by the tree, not by the table."""
+"""Builds the queries for the sums behind a tree's metrics. No result grows with the table."""
 
 from sqlglot import exp
 
@@ -18,7 +18,7 @@ _SOURCE = "source_rows"
 
 
 def observations(tree: NamedTree, source: Expr, weight: Feature | None, dialect: Dialect) -> exp.Query:
-    """For each row: its node, target and weight, and its probabilities if the node does not settle them."""
+    """Select each row's node, target and weight, and its probabilities if the tree spreads rows."""
     target = _known(tree.target, dialect)
     shares = [
         named(expressions.probability(tree, k, dialect, _SOURCE), share.name)
@@ -33,14 +33,14 @@ def observations(tree: NamedTree, source: Expr, weight: Feature | None, dialect:
 
 
 def weight_range(rows: Expr) -> exp.Query:
-    """How many rows with a target have no weight, and the least and greatest weight of the others."""
+    """Count the labelled rows that have no weight, and find the least and greatest weight."""
     template = """SELECT COUNT(*) - COUNT(weight), MIN(weight), MAX(weight)
         FROM :rows AS observed WHERE target IS NOT NULL"""
     return query(template, rows=rows)
 
 
 def residual_sums(rows: exp.Query, means: exp.Query) -> exp.Query:
-    """For each node in `means(node, mean)`: rows with no target, weight, target range, sums of errors."""
+    """Sum by node of `means(node, mean)`: unlabelled rows, weight, the target's range, and the errors."""
     errors = """SELECT observed.node, target, target - mean AS miss,
             CASE WHEN target IS NOT NULL THEN weight END AS w
         FROM observed JOIN means ON means.node = observed.node"""
@@ -52,7 +52,7 @@ def residual_sums(rows: exp.Query, means: exp.Query) -> exp.Query:
 
 
 def outcomes(tree: NamedTree, rows: exp.Query, dialect: Dialect) -> exp.Query:
-    """The rows that share a node, a target and their probabilities, as one. `actual` numbers the class."""
+    """Group the rows by node, target and probabilities. `actual` is the position of the target's class."""
     target, keys = column("target"), [column("node"), column("target"), *_shares(tree)]
     known = [
         (
@@ -74,7 +74,7 @@ def distinct_targets(outcomes: exp.Table) -> exp.Query:
 
 
 def confusion(tree: NamedTree, outcomes: exp.Table, dialect: Dialect) -> exp.Query:
-    """Rows and weight by node, target and predicted class, which is NULL where the node settles it."""
+    """Sum rows and weight by node, target and predicted class. That is NULL unless the tree spreads rows."""
     numbered, shares = tree.numbered(), _shares(tree)
     predicted = (
         expressions.most_probable_class(numbered, shares, dialect) if shares else sql("CAST(NULL AS INT)")
@@ -86,7 +86,7 @@ def confusion(tree: NamedTree, outcomes: exp.Table, dialect: Dialect) -> exp.Que
 
 
 def node_probabilities(outcomes: exp.Table, probabilities: exp.Query) -> exp.Query:
-    """Each outcome once for each class that has a chance there, by `probabilities(node, k, p)`."""
+    """Pair each outcome with each class that `probabilities(node, k, p)` lists for its node."""
     template = """SELECT k, p, actual, weight
         FROM :outcomes AS outcomes JOIN :probabilities AS probabilities ON probabilities.node = outcomes.node
         WHERE target IS NOT NULL"""
@@ -94,14 +94,14 @@ def node_probabilities(outcomes: exp.Table, probabilities: exp.Query) -> exp.Que
 
 
 def mixed_probabilities(tree: NamedTree, outcomes: exp.Table) -> exp.Query:
-    """As `node_probabilities`, where the outcomes hold their own probabilities."""
+    """Pair each outcome with each class of probability above 0, where the tree spreads rows."""
     template = """SELECT :k AS k, :p AS p, actual, weight
         FROM :outcomes AS outcomes WHERE target IS NOT NULL AND :p > 0"""
     return union_all(query(template, k=k, p=p, outcomes=outcomes) for k, p in enumerate(_shares(tree)))
 
 
 def ranking(candidates: exp.Query) -> exp.Query:
-    """For each class, among rows that give it a chance: its own rows, the others, and their losses.
+    """Sum what AUC and log loss need, for each class over the rows that give it a probability above 0.
 
     An inversion is a pair in which another class's row gets the greater probability. A tie is half of one.
     """
@@ -125,7 +125,7 @@ def _shares(tree: NamedTree) -> list[Expr]:
 
 
 def _known(feature: Feature, dialect: Dialect) -> Expr:
-    """The column's value, with NULL for every way of being missing."""
+    """Read a column, with NULL in place of NaN and any other form of a missing value."""
     value = reference(feature.name, dialect, _SOURCE)
     missing = is_missing(value, feature.kind, dialect)
     return case([(missing, exp.Null())], comparable(value, feature.kind, dialect))

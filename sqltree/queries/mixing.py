@@ -1,4 +1,4 @@
-"""A class's probability in a tree that spreads a row with a missing value over every branch.
+"""Compiles a class's probability for a tree that spreads a row with a missing value over every branch.
 
 A node's answer is the sum over its branches of factor * the branch's answer. The factor is 1 on the row's
 own branch, 0 on the others, and the branch's share of the weight when the value is missing. So each subtree
@@ -25,7 +25,7 @@ STOP = -1
 
 @dataclass(frozen=True)
 class _Term:
-    """A subtree that was too deep to nest any further, with the factors of the path down to it."""
+    """A subtree too deep to nest, which is added at the top level, times the factors on its path."""
 
     answer: Expr
     factors: tuple[Expr, ...] = ()
@@ -38,7 +38,7 @@ class _Term:
 
 @dataclass(frozen=True)
 class _Part:
-    """Some branches of a split, and their answer: `answer` plus the `detached` terms."""
+    """The probability from some branches of a split: `answer` plus the `detached` terms."""
 
     branches: list[int]
     weight: float
@@ -137,7 +137,7 @@ class _Mixer:
 
 
 def _merged(terms: Iterable[_Term]) -> tuple[_Term, ...]:
-    """Add up terms as a binary counter carries, which keeps both their number and their depth logarithmic."""
+    """Add up terms in pairs of equal size, which keeps both their number and their depth logarithmic."""
     by_merges: dict[int, _Term] = {}
     for term in terms:
         while term.merges in by_merges:

@@ -1,4 +1,4 @@
-"""From a branch of a split to the condition that a row meets to take it.
+"""Builds the SQL condition that a row meets to take a branch of a split.
 
 A condition is true for exactly those rows. For the others it may be NULL rather than false.
 """
@@ -26,7 +26,7 @@ class Bound(NamedTuple):
 
 @dataclass(frozen=True)
 class Region:
-    """Some of one feature's values. `only` lists them, or else is None for all that the rest allows."""
+    """A set of one feature's values: the levels in `only`, or else a range less the `excluded` levels."""
 
     feature: int
     low: Bound | None = None
@@ -53,7 +53,7 @@ class Region:
 
 
 def region(test: Test, branches: Collection[int], *, missing: bool) -> Region:
-    """The values that a test sends down these branches and, if `missing`, those it has no answer for."""
+    """Find the values that a test sends down these branches, and if `missing` those it cannot place."""
     everything = Region(test.feature, missing=missing)
     if isinstance(test, Groups):
         if not missing:
@@ -71,7 +71,7 @@ def region(test: Test, branches: Collection[int], *, missing: bool) -> Region:
 
 
 def merged_regions(tree: Tree, taken: Callable[[int, int], Region | None]) -> list[Mapping[int, Region]]:
-    """For each node and feature, what is left of the regions `taken(node, branch)` on the way there."""
+    """For each node and feature, intersect the regions `taken(node, branch)` on the path to the node."""
     merged: list[Mapping[int, Region]] = [{}] * len(tree.nodes)
     for index, node in enumerate(tree.nodes):
         above = merged[index]
@@ -85,7 +85,7 @@ def narrowed(regions: Mapping[int, Region], step: Region) -> Mapping[int, Region
 
 
 def missing_branch(tree: Tree, index: int) -> int | None:
-    """The branch of a row that no test has an answer for, on its way to one leaf. None if it stops here."""
+    """Find the one branch for a row that no test can place. Give None if the row stops at this node."""
     split = tree.nodes[index].split
     if split is None or split.missing == "stop":
         return None
@@ -94,14 +94,14 @@ def missing_branch(tree: Tree, index: int) -> int | None:
 
 @dataclass(frozen=True)
 class Predicates:
-    """Conditions on a model's features in one dialect. `table` qualifies the columns."""
+    """Builds conditions on a model's features in one dialect. `table` qualifies the columns."""
 
     features: Sequence[Feature]
     dialect: Dialect
     table: str | None = None
 
     def takes(self, split: Split, branches: Collection[int], *, missing: bool) -> Expr:
-        """The rows that a split sends down these branches and, if `missing`, those it has no answer for."""
+        """Build the condition for these branches, and if `missing` for the rows that no test can place."""
         *earlier, last = (split.test, *split.surrogates)
         by_last = self.within(region(last, branches, missing=missing))
         if not earlier:
@@ -136,7 +136,7 @@ class Predicates:
 
     @cached_property
     def _spellings(self) -> Callable[[Feature], tuple[Expr, Expr, Expr | None]]:
-        """A feature's column, the form to compare, and its test for NaN: built once for all its splits."""
+        """Cache, for each feature, its column, the form to compare, and its test for NaN."""
         dialect, table = self.dialect, self.table
 
         @cache

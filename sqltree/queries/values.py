@@ -1,4 +1,4 @@
-"""Users' columns and values as each dialect must spell them. Training and scoring both come here."""
+"""Spells users' columns and values in each dialect, for training and scoring alike."""
 
 import math
 import re
@@ -20,7 +20,7 @@ END_MARK = "|"
 
 
 def literal(value: Value, kind: Kind, dialect: Dialect) -> Expr:
-    """A threshold, level or class, spelled so that the engine reads exactly this value."""
+    """Spell a threshold, level or class so that the engine reads exactly this value."""
     match value:
         case str():
             return _text(value, dialect)
@@ -38,20 +38,20 @@ def literal(value: Value, kind: Kind, dialect: Dialect) -> Expr:
 
 
 def comparable(column: Expr, kind: Kind, dialect: Dialect) -> Expr:
-    """The column in the form to compare and to group by: text is equal only if it is the same."""
+    """Wrap a column so that comparing and grouping are exact, whatever the collation."""
     if kind == "text" and dialect.ignores_trailing_spaces:
         column = _concatenated([column, _text(END_MARK, dialect)])
     return spelled(dialect.exact[kind], column, dialect) if kind in dialect.exact else column
 
 
 def compared(value: Value, kind: Kind, dialect: Dialect) -> Expr:
-    """The literal that equals `comparable` of a column that holds this value."""
+    """Spell a value as the literal to compare with a `comparable` column."""
     marked = isinstance(value, str) and dialect.ignores_trailing_spaces
     return literal(f"{value}{END_MARK}" if marked else value, kind, dialect)
 
 
 def is_missing(column: Expr, kind: Kind, dialect: Dialect) -> Expr:
-    """True for NULL and NaN, and never NULL itself."""
+    """Build the test for NULL or NaN. The test itself is never NULL."""
     nan = is_nan(column, kind, dialect)
     return any_of([is_null(column), nan] if nan else [is_null(column)])
 
@@ -61,12 +61,12 @@ def is_null(column: Expr) -> Expr:
 
 
 def is_nan(column: Expr, kind: Kind, dialect: Dialect) -> Expr | None:
-    """The test for NaN, or None where a column of this kind cannot hold one."""
+    """Build the test for NaN. Give None if a column of this kind cannot hold one."""
     return spelled(dialect.is_nan[kind], column, dialect) if kind in dialect.is_nan else None
 
 
 def reference(name: str, dialect: Dialect, table: str | None = None) -> Expr:
-    """A user's column, spelled so that the engine reads this very column or fails."""
+    """Spell a user's column so that the engine reads this very column or fails."""
     if dialect.forbidden_in_names and (found := re.search(dialect.forbidden_in_names, name)):
         raise LimitError(
             f"{dialect.name} allows no {found[0]!r} in a name, as in the column {name!r}. "
@@ -78,7 +78,7 @@ def reference(name: str, dialect: Dialect, table: str | None = None) -> Expr:
 
 
 def spelled(template: str, x: Expr, dialect: Dialect) -> Expr:
-    """One of a dialect's spellings, with an expression in place of its `x`."""
+    """Fill one of a dialect's templates, with an expression in place of its `x`."""
     result = _parse(template, dialect.name).copy()
     for place in [column for column in result.find_all(exp.Column) if column.name == "x"]:
         place.replace(x)
@@ -150,7 +150,7 @@ def _text(value: str, dialect: Dialect) -> Expr:
 
 
 def _concatenated(pieces: list[Expr]) -> Expr:
-    """In brackets, since Redshift binds `<>` as tightly as `||`."""
+    """Join texts with `||`, in brackets, since Redshift binds `<>` as tightly as `||`."""
     return exp.Paren(this=reduce(lambda left, right: exp.DPipe(this=left, expression=right), pieces))
 
 

@@ -1,1 +1,1 @@
-"""Files and data frames, as relations that DuckDB can read."""
+"""Opens files and data frames as DuckDB relations, and writes results to them."""

@@ -1,4 +1,4 @@
-"""CSV and TSV files."""
+"""Reads CSV and TSV files."""
 
 import re
 from collections.abc import Sequence
@@ -24,7 +24,7 @@ _KEEP = "Read the file once, and keep its rows with their types."
 
 
 def read_text(engine: DuckDB, files: list[str], known: Sequence[Feature], reading: Reading) -> Relation:
-    """The files' rows, with their types. Training gets them in a table, since it reads them many times."""
+    """Read the files' rows with their types. For training, keep them in a table, to be read many times."""
     try:
         layouts = {file: layout_of(engine, file, reading) for file in files}
         _check_alike(layouts)
@@ -107,7 +107,7 @@ def _typed(engine: DuckDB, types: Types, *, keep: bool) -> tuple[Choice, Relatio
 
 
 def _cleaned(rows: exp.Query, spaced: list[str], na_value: str | None) -> exp.Select:
-    """The rows in which one of the `spaced` columns has a value, with NULL in place of `na_value`."""
+    """Replace `na_value` by NULL, and drop the rows in which all the `spaced` columns are blank."""
     cells = [
         user_named(duckdb_sql("NULLIF(:x, :gap)", x=user_column(name), gap=na_value), name)
         if na_value

@@ -1,4 +1,4 @@
-"""Where the table is in a text file: its delimiter, its header and its rows.
+"""Finds the structure of a CSV file: its delimiter, its header and where its rows start.
 
 DuckDB parses everything. Its sniffer is not asked, since it takes a file with one ragged line for a single
 column, or skips the rows above that line, without a word.
@@ -51,7 +51,7 @@ class TextLayout:
         return list(names.values())
 
     def rows(self, engine: DuckDB, files: list[str], *, lenient: bool) -> exp.Select:
-        """The cells as text. A lenient read is slower, and takes mixed line ends and lines of spaces."""
+        """Select the cells as text. A lenient read is slower, but takes mixed line ends and blank lines."""
         columns = [self._cell(position, lenient) for position in range(len(self.header))]
         scan = self._scan(files, lenient)
         if lenient:
@@ -70,7 +70,7 @@ class TextLayout:
         return duckdb_sql("NULLIF(:x, '')", x=cell) if lenient or self.padded else cell
 
     def _width(self, lenient: bool) -> int:
-        """A lenient read has two spare columns, which show a row that is too long."""
+        """Count the columns to read. A lenient read has two spare ones, to catch a row that is too long."""
         return len(self.header) + (2 if lenient else 0)
 
     def _scan(self, files: list[str], lenient: bool) -> exp.Table:
@@ -146,13 +146,13 @@ def _usual_width(rows: Sequence[Cells]) -> int:
 
 
 def _agreement(rows: Sequence[Cells]) -> int:
-    """How many rows a delimiter cuts into the same number of cells."""
+    """Count the rows that a delimiter cuts into the usual number of cells."""
     width = _usual_width(rows)
     return sum(len(row) == width for row in rows) if width > 1 else 0
 
 
 def _header_place(rows: Sequence[Cells], file: str) -> int:
-    """The first row that is mostly filled in. A title, a note or a row of group names is not."""
+    """Find the header: the first row that is mostly filled in, unlike a title or a note."""
     width = _usual_width(rows)
     used = {position for row in rows for position, cell in enumerate(row[:width]) if cell.strip()}
     for place, row in enumerate(rows):
@@ -202,6 +202,6 @@ def _reader(files: list[str], width: int, delimiter: str, **options: Any) -> exp
 
 
 def _lenient_reader(files: list[str], width: int, delimiter: str, **options: Any) -> exp.Table:
-    """A reader in which NULL stands only for a cell that the line lacks."""
+    """Build a reader in which NULL stands only for a cell that the line lacks."""
     lenient = {"strict_mode": False, "null_padding": True, "parallel": False, "nullstr": _UNUSED}
     return _reader(files, width, delimiter, **lenient, **options)

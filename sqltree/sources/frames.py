@@ -1,4 +1,4 @@
-"""pandas, Polars and Arrow tables."""
+"""Lets DuckDB read pandas, Polars and Arrow tables."""
 
 from collections import Counter
 from typing import Any
@@ -20,7 +20,7 @@ def is_frame(source: object) -> bool:
 
 
 def declared_categories(source: object) -> list[str]:
-    """pandas' unordered categories. DuckDB sees those of numbers as plain numbers."""
+    """Name a pandas frame's unordered categories, since DuckDB sees those of numbers as numbers."""
     dtypes = source.dtypes.items() if isinstance(source, pd.DataFrame) else ()
     return [
         str(name) for name, dtype in dtypes if isinstance(dtype, pd.CategoricalDtype) and not dtype.ordered
@@ -56,7 +56,7 @@ def _check_names(names: list[str]) -> None:
 
 
 def _plain(frame: pd.DataFrame) -> pd.DataFrame:
-    """The frame with text for names, and with the dtypes that DuckDB lacks or misreads converted."""
+    """Give the columns text for names, and convert the dtypes that DuckDB lacks or misreads."""
     frame = frame.rename(columns=str)
     for name, dtype in frame.dtypes.items():
         if isinstance(dtype, pd.SparseDtype):
@@ -78,7 +78,7 @@ def _holds_intervals(dtype: Any) -> bool:
 
 
 def _uniform(objects: "pd.Series[Any]") -> "pd.Series[Any]":
-    """DuckDB types a column of objects by a sample, and would round a late 0.5 among whole numbers."""
+    """Give a column of objects one type. DuckDB goes by a sample, and would round a late 0.5."""
     content = pd.api.types.infer_dtype(objects, skipna=True)
     if content in ("floating", "mixed-integer-float", "integer-na"):
         return pd.to_numeric(objects)

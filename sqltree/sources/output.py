@@ -1,4 +1,4 @@
-"""A query's rows as a file or a data frame. DuckDB writes them, whichever engine they come from."""
+"""Writes a query's rows to a file or a data frame, through DuckDB, whichever engine they come from."""
 
 import os
 import re
@@ -29,7 +29,7 @@ _DELIMITERS = {".tsv": r"\t", ".tab": r"\t", ".psv": "|"}
 
 
 def copy_options(path: PathLike) -> str:
-    """DuckDB's words for the format that a file's name asks for."""
+    """Give the options of DuckDB's COPY for the format that a file's suffix names."""
     file_format = format_of(path)
     if file_format is None:
         raise OutputError(
@@ -96,7 +96,7 @@ def _typed(duck: DuckDB, text: exp.Expr, column: Column) -> exp.Expr:
 
 
 def _digits_needed(duck: DuckDB, text: exp.Expr) -> tuple[int, int]:
-    """Before and after the point, and after it. NaN and infinity need more than there can be."""
+    """Find the precision and scale for a column of decimals. NaN and infinity exceed any precision."""
     whole = "MAX(CASE WHEN :x GLOB '*[0-9]' THEN LENGTH(SPLIT_PART(:x, '.', 1)) WHEN :x <> '' THEN 99 END)"
     lengths = [duckdb_sql(length, x=text) for length in (whole, "MAX(LENGTH(SPLIT_PART(:x, '.', 2)))")]
     [(before, after)] = duck.fetch(

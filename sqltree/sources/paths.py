@@ -1,4 +1,4 @@
-"""Paths, globs and folders: which files they mean, and which reader takes them."""
+"""Expands paths, globs and folders into files, and chooses the reader for their format."""
 
 import glob
 import os
@@ -52,7 +52,7 @@ def read_paths(
 
 
 def _files(engine: DuckDB, path: str) -> list[str]:
-    """The files that a path means, each as a pattern that matches it alone."""
+    """List the files that a path means, each escaped so that DuckDB's glob matches it alone."""
     if "://" in path:
         matches = select_from(table_function("glob", path), "files")
         found = [file for (file,) in engine.fetch(matches, "List the files.")]

@@ -36,7 +36,7 @@ class Reading:
         return name.lower() in map(str.lower, self.text_columns or ()) or self.is_unused(name)
 
     def leaving_out(self, is_unused: Callable[[str], bool], where: str | None) -> "Reading":
-        """A column that the condition `where` may name is used after all."""
+        """Mark the columns that need no type, except any that the condition `where` may name."""
         condition = (where or "").lower()
         return replace(self, is_unused=lambda name: is_unused(name) and name.lower() not in condition)
 

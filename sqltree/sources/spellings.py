@@ -31,7 +31,7 @@ class Spelling:
     shortcut: str | None = None  # SQL that reads most such cells without the cost of the pattern
 
     def read(self, cell: exp.Expr) -> exp.Expr:
-        """The cell's value, or NULL if it is not written this way."""
+        """Build the expression that parses a cell, and gives NULL if it is not written this way."""
         value = duckdb_sql(self.value, x=cell, formats=constant(list(self.formats)))
         read = duckdb_sql("CASE WHEN :fits THEN :value END", fits=matches(cell, self.pattern), value=value)
         if not self.shortcut:
@@ -44,7 +44,7 @@ def matches(cell: exp.Expr, pattern: str) -> exp.Condition:
 
 
 def spellings(date_format: str | None) -> list[Spelling]:
-    """Every spelling. A column has the first that fits all of its cells."""
+    """List every spelling, in order of preference. A column takes the first that fits all its cells."""
     stated = [_dates(".+", [date_format], _has_time(date_format))] if date_format else []
     return [NOTHING, *stated, *_numbers(), *_TRUTHS, *_iso_dates(), *_local_dates()]
 

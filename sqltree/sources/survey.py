@@ -1,4 +1,4 @@
-"""Counting, in DuckDB, how the cells of text columns are spelled."""
+"""Counts, in DuckDB, how many cells of each text column each spelling can parse."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -14,7 +14,7 @@ from sqltree.sql.build import constant, duckdb_sql, user_column
 
 @dataclass(frozen=True)
 class Survey:
-    """Of the cells of a column that are not gaps."""
+    """The counts for one column, over its cells that are not gaps."""
 
     cells: int = 0
     distinct: int = 0
@@ -61,7 +61,7 @@ def survey(
 
 
 def columns_with_strays(engine: DuckDB, rows: exp.Query, expected: Mapping[str, Spelling]) -> set[str]:
-    """The columns in which some cell is neither a gap nor spelled as expected."""
+    """Find the columns in which some cell is neither a gap nor spelled as expected."""
     tests = [duckdb_sql("BOOL_OR(:is_stray)", is_stray=_is_stray(*column)) for column in expected.items()]
     checks = select_from(rows, "filled_rows", duckdb_sql("COUNT(*)"), *tests)
     [(_, *found)] = engine.fetch(checks, "Find the columns with a cell of another type.")

@@ -1,4 +1,4 @@
-"""Which type each column of a text file has. Every cell counts, so the order of the rows does not."""
+"""Infers each column's type in a text file. Every cell counts, so the order of the rows does not."""
 
 from collections.abc import Mapping, Sequence
 
@@ -57,7 +57,7 @@ class Types:
         self._surveys = survey(engine, top, untyped, self._spellings)
 
     def survey_all(self) -> None:
-        """Look at every cell that can bear on the choice."""
+        """Survey the whole file, in every column that can affect the choice."""
         # Scoring skips no column, since this may be its only chance to name a wrong encoding.
         as_written = [] if self._known else list(filter(self._stays_as_written, self._surveys))
         typed = [name for name in self._surveys if name not in as_written]
@@ -77,12 +77,12 @@ class Types:
         return {name: self._choose(name, found, shown) for name, found in fitting.items()}
 
     def converted(self, choice: Choice) -> exp.Select:
-        """The rows with their types. Reading a cell that does not fit is an error."""
+        """Select the rows with their types. The query fails at a cell that does not fit."""
         values = [user_named(_value(name, choice.get(name)), name) for name in self._rows.named_selects]
         return select_from(self._rows, "filled_rows", *values)
 
     def warn_of_doubts(self, choice: Choice) -> None:
-        """Name the columns that are text, though they look like numbers or dates, and the other way round."""
+        """Warn of columns read as text that look like numbers or dates, and the other way round."""
         for name, found in self._surveys.items():
             if choice[name] and found.has_twins:
                 warn(
@@ -105,7 +105,7 @@ class Types:
                 )
 
     def _survey_whole(self, names: Sequence[str]) -> None:
-        """Quickly where the cells are spelled as those at the top are, and else closely."""
+        """Check these columns against the top rows' spellings, and survey again those in doubt."""
         fitting = {name: found for name in names if (found := self._fitting(name))}
         expected = {name: found[0] for name, found in fitting.items()}
         changed = columns_with_strays(self._engine, self._rows, expected)
@@ -113,11 +113,11 @@ class Types:
         self._surveys |= survey(self._engine, self._rows, doubtful, self._spellings)
 
     def _stays_as_written(self, name: str) -> bool:
-        """An empty column is still told apart, since it is dropped if it has no name either."""
+        """Whether a column is kept as text. An empty one is not, so that a nameless one can be dropped."""
         return self._reading.keeps_as_written(name) and self._fitting(name)[:1] != [NOTHING]
 
     def _allowed(self, name: str) -> dict[Spelling, int]:
-        """The spellings that the flags and the model leave open, and how many cells each can read."""
+        """List the spellings that the flags and the model allow, with how many cells each can parse."""
         kind, stated = self._known.get(name), _stated(self._reading)
         allowed = {
             spelling: self._surveys[name].readable.get(spelling, 0)
@@ -171,14 +171,14 @@ class Types:
 
 
 def _rivals(fitting: list[Spelling]) -> list[Spelling]:
-    """The two spellings that read a column in different ways, if there are such."""
+    """Find two spellings that both fit a column but give different values, if there are any."""
     rival = RIVALS.get(fitting[0].convention or "")
     others = [spelling for spelling in fitting if rival and spelling.convention == rival]
     return [fitting[0], others[0]] if others else []
 
 
 def _needs_convention(fitting: list[Spelling]) -> bool:
-    """Whether the other columns have a say in how this one is read."""
+    """Whether the other columns must decide this one's decimal mark or order of day and month."""
     return bool(fitting and (_rivals(fitting) or fitting[0].convention == ","))
 
 

@@ -1,1 +1,1 @@
-"""Splits, rules and figures in words, shared by the exports and the displays."""
+"""Puts splits, rules and figures into words, for the exports and the displays."""

@@ -1,4 +1,4 @@
-"""What every view of a tree says: its title, each node's branch, and where missing values go."""
+"""Writes the text that all views of a tree share: its title, its branches' labels, and its notes."""
 
 import math
 
@@ -48,7 +48,7 @@ def class_names(tree: NamedTree) -> list[str]:
 
 
 def answers(tree: NamedTree, room: float = LEVELS_ROOM) -> dict[int, str]:
-    """The branch that leads to each node but the root. It names missing values where the notes don't."""
+    """Label the branch to each node but the root. A label names missing values if the notes do not."""
     nodes, found = tree.nodes, {}
     for node in nodes:
         if split := node.split:
@@ -60,12 +60,12 @@ def answers(tree: NamedTree, room: float = LEVELS_ROOM) -> dict[int, str]:
 
 
 def questions(tree: NamedTree) -> dict[int, str]:
-    """The column that each inner node tests."""
+    """Name the column that each inner node tests."""
     return {i: describe_feature(tree, node.split.test) for i, node in enumerate(tree.nodes) if node.split}
 
 
 def conditions(tree: NamedTree, room: float = LEVELS_ROOM) -> list[str]:
-    """For each node, what its rows have just been found to be."""
+    """Describe the condition that leads from its parent to each node, such as `age <= 30`."""
     asked, answered, parents = questions(tree), answers(tree, room), tree.parents
     return ["all rows", *(f"{asked[parents[i]]} {answered[i]}" for i in range(1, len(tree.nodes)))]
 
@@ -75,12 +75,12 @@ def share_of_rows(tree: NamedTree, index: int) -> float:
 
 
 def deviation(tree: NamedTree, index: int) -> float:
-    """The standard deviation of a regression target among a node's rows."""
+    """Compute the standard deviation of a regression target among a node's rows."""
     return math.sqrt(max(tree.nodes[index].impurity, 0))
 
 
 def certainty(tree: NamedTree, index: int) -> str:
-    """How far to trust a node's prediction: its probability, or the standard deviation."""
+    """Format the probability of a node's class, or the standard deviation around its mean."""
     if tree.classes:
         return describe_share(tree.probabilities[index][tree.labels[index]])
     return f"± {describe_amount(deviation(tree, index))}"
@@ -92,7 +92,7 @@ def verdict(tree: NamedTree, index: int) -> str:
 
 
 def mix(tree: NamedTree, index: int, most: int = 5) -> list[str]:
-    """A node's commonest classes with their shares; or its mean and standard deviation."""
+    """List a node's commonest classes with their shares, or else its mean and standard deviation."""
     if not tree.classes:
         return [f"mean {verdict(tree, index)}"]
     shares, label = tree.probabilities[index], tree.labels[index]
@@ -105,7 +105,7 @@ def mix(tree: NamedTree, index: int, most: int = 5) -> list[str]:
 
 
 def notes(tree: NamedTree) -> list[str]:
-    """What a reader must know that the nodes do not show."""
+    """Write the footnotes, on weights and on missing values."""
     weighted = any(not math.isclose(node.weight, node.rows, abs_tol=1e-6) for node in tree.nodes)
     figures = "Probabilities" if tree.classes else "Means"
     on_weights = [f"{figures} are weighted; rows and their shares are not."] if weighted else []
@@ -113,7 +113,7 @@ def notes(tree: NamedTree) -> list[str]:
 
 
 def _missing_notes(tree: NamedTree) -> list[str]:
-    """A sentence for each way in which this tree treats missing values."""
+    """Write a sentence for each way in which this tree treats missing values."""
     splits = [node.split for node in tree.nodes if node.split]
     ways = set(map(_missing_way, splits))
     has_levels = any(isinstance(split.test, Groups) for split in splits)
@@ -122,7 +122,7 @@ def _missing_notes(tree: NamedTree) -> list[str]:
 
 
 def surrogate_notes(tree: NamedTree) -> list[str]:
-    """For each node that has surrogates, the tests in the order tried, worded for its first branch."""
+    """Describe each node's surrogates, in the order tried, as conditions for its first branch."""
     found = []
     for i, node in enumerate(tree.nodes):
         if (split := node.split) and split.surrogates:
@@ -133,7 +133,7 @@ def surrogate_notes(tree: NamedTree) -> list[str]:
 
 
 def _marked_branch(split: Split, rows: list[float]) -> int | None:
-    """The branch of missing values, if it takes nothing else or is not simply the largest."""
+    """Find the branch to label "or missing": one that takes only those, or is not the largest."""
     branch = split.missing
     if isinstance(branch, str):
         return None

@@ -1,4 +1,4 @@
-"""Names, values, branches and figures, in words for people."""
+"""Formats names, values, branches and figures for people to read."""
 
 import math
 import re
@@ -16,7 +16,7 @@ _NEEDS_QUOTES = re.compile(r'^$|^ | $|  |[",{}\\]| (and|or) |^(null|missing|none
 
 
 def describe_name(text: str) -> str:
-    """A column's name or a level on one printable line. Two texts never get the same words."""
+    """Format a column's name or a level on one printable line. No two texts come out the same."""
     if text.isprintable() and not _NEEDS_QUOTES.search(text):
         return text
     escaped = (f"\\{c}" if c in '"\\' else c if c.isprintable() else ascii(c)[1:-1] for c in text)
@@ -24,7 +24,7 @@ def describe_name(text: str) -> str:
 
 
 def describe_value(value: Value, kind: Kind) -> str:
-    """A level, class or threshold, in the fewest characters that are still exact."""
+    """Format a level, class or threshold, in the fewest characters that are still exact."""
     match value:
         case str():
             return describe_name(value)
@@ -42,7 +42,7 @@ def describe_value(value: Value, kind: Kind) -> str:
 
 
 def describe_levels(levels: Sequence[Value], kind: Kind, room: float = LEVELS_ROOM) -> str:
-    """`{a, b, +7 more}`: as many levels as fit in `room` characters, and at least one."""
+    """Format levels as `{a, b, +7 more}`: as many as fit in `room` characters, and at least one."""
     shown: list[str] = []
     for level in levels:
         words = describe_value(level, kind)
@@ -62,7 +62,7 @@ def describe_feature(owner: NamedTree | Model, test: Test) -> str:
 def describe_answer(
     owner: NamedTree | Model, test: Test, branch: int, *, or_missing: bool = False, room: float = LEVELS_ROOM
 ) -> str:
-    """A branch without its column's name, such as `<= 30` or `in {a, b}`."""
+    """Describe a branch without its column's name, such as `<= 30` or `in {a, b}`."""
     kind = owner.features[test.feature].kind
     match test:
         case IsMissing():
@@ -86,7 +86,7 @@ def describe_first_branch(owner: NamedTree | Model, test: Test) -> str:
 
 
 def describe_prediction(tree: NamedTree, node_index: int) -> str:
-    """A node's class, or its mean with enough digits to tell it from the other nodes' means."""
+    """Format a node's class, or its mean with enough digits to tell it from the other nodes' means."""
     if tree.classes:
         return describe_value(tree.prediction(node_index), tree.target.kind)
     nodes = tree.nodes
@@ -94,7 +94,7 @@ def describe_prediction(tree: NamedTree, node_index: int) -> str:
 
 
 def describe_amount(amount: float, spread: float = 0.0) -> str:
-    """Four significant digits, and more where amounts differ by a `spread` far below their size."""
+    """Format a number with four significant digits, or more if `spread` is far below its size."""
     if amount == 0 or not math.isfinite(amount):
         return f"{amount + 0.0:g}"
     magnitude = math.floor(math.log10(abs(amount)))
@@ -103,7 +103,7 @@ def describe_amount(amount: float, spread: float = 0.0) -> str:
 
 
 def describe_share(share: float) -> str:
-    """A percentage that reads 0% or 100% only when it is."""
+    """Format a percentage, which is never rounded to 0% or 100%."""
     share = round(share, 12)
     if 0 < share < 0.001:
         return "<0.1%"
@@ -113,7 +113,7 @@ def describe_share(share: float) -> str:
 
 
 def describe_rows(rows: float) -> str:
-    """A count of rows, which is fractional where rows were spread over several branches."""
+    """Format a count of rows, which is fractional where rows were spread over several branches."""
     return f"{rows:.1g}" if 0 < rows < 0.1 else f"{rows:,.1f}".removesuffix(".0")
 
 

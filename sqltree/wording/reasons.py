@@ -1,4 +1,4 @@
-"""The rule that leads to each node, in words."""
+"""Describes in words the rule that leads to each node."""
 
 from collections.abc import Mapping, Sequence
 
@@ -10,7 +10,7 @@ LEVELS_ROOM = 80
 
 
 def describe_rules(tree: NamedTree) -> list[str]:
-    """For each node, what holds for the rows that end there. At a split, they are those it cannot place."""
+    """Describe the rows that end at each node. At an inner node, they are those it cannot place."""
     nodes = tree.nodes
 
     def taken(index: int, branch: int) -> Region:
@@ -31,7 +31,7 @@ def describe_rules(tree: NamedTree) -> list[str]:
 
 
 def _levels(tree: NamedTree) -> Mapping[int, Sequence[Value]]:
-    """The levels of each feature that the tree names."""
+    """Collect, for each feature, the levels that the tree's tests name."""
     named: dict[int, set[Value]] = {}
     for node in tree.nodes:
         if node.split and isinstance(test := node.split.test, Groups):
@@ -40,7 +40,7 @@ def _levels(tree: NamedTree) -> Mapping[int, Sequence[Value]]:
 
 
 def _describe(values: Region, feature: Feature, levels: Sequence[Value]) -> tuple[str, bool]:
-    """The words for some of a feature's values, and whether they hold an "or"."""
+    """Describe a region of a feature's values, and say whether the words hold an "or"."""
     name, missing = describe_name(feature.name), "missing"
     if values.low or values.high:
         known = _describe_range(values, name, feature)

@@ -1,4 +1,4 @@
-"""A report on the tree as one web page, which loads nothing else."""
+"""Builds a report on a tree as one web page, which loads nothing else."""
 
 import base64
 import hashlib
@@ -90,7 +90,7 @@ def _outline(tree: NamedTree, palette: Palette) -> Markup:
 
 
 def _nested_nodes(tree: NamedTree, palette: Palette) -> Markup:
-    """The tree as nested <details>, which fold even where scripts are off."""
+    """Write the tree as nested <details>, which fold even where scripts are off."""
     conditions = captions.conditions(tree, room=captions.TOOLTIP_ROOM)
     by_depth = sorted(tree.depths)
     first_hidden = by_depth[MOST_NODES_UNFOLDED] if len(by_depth) > MOST_NODES_UNFOLDED else by_depth[-1] + 1

@@ -1,1 +1,1 @@
-"""Drawing a tree as SVG, PNG or DOT."""
+"""Draws a tree as SVG, PNG or DOT."""

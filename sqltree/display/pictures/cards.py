@@ -1,4 +1,4 @@
-"""The parts of a picture that hold words: a node's card, a branch's label, the heading and the notes."""
+"""Draws the parts of a picture that hold words: nodes' cards, branches' labels, the heading and the notes."""
 
 from dataclasses import replace
 
@@ -17,7 +17,7 @@ LINE_ROOM = 14
 
 
 def node_card(tree: NamedTree, index: int, palette: Palette, question: str | None) -> Block:
-    """The prediction, a bar of the class mix or the mean, the rows, and the column that is tested next."""
+    """Draw a node: its prediction, a bar of its classes or mean, its rows, and the column it tests."""
     rows = counted(tree.nodes[index].rows, "row", "rows")
     head = _lines(captions.verdict(tree, index), Text(0, 0, "", bold=not question), top=4)
     bar_top = _bottom(head) + 2
@@ -45,7 +45,7 @@ def node_card(tree: NamedTree, index: int, palette: Palette, question: str | Non
 
 
 def branch_label(answer: str, share: float, tooltip: str) -> Block:
-    """The test's outcome, over the share of all rows that take this branch."""
+    """Draw a branch's condition, above the share of all rows that take it."""
     texts = _lines(answer, Text(0, 0, ""), top=1)
     texts += _lines(f"{describe_share(share)} of rows", Text(0, 0, "", 10, MUTED), _bottom(texts))
     width = max(text.width for text in texts) + 4
@@ -53,7 +53,7 @@ def branch_label(answer: str, share: float, tooltip: str) -> Block:
 
 
 def heading(tree: NamedTree, palette: Palette, width: float) -> Block:
-    """The title, over a key to the colours."""
+    """Draw the title, above a legend of the colours."""
     texts = _lines(captions.subject(tree), Text(0, 0, "", 15, bold=True, centered=False), 0, room=width / 18)
     small = Text(0, 0, "", 11, MUTED, centered=False)
     texts += _lines(captions.size(tree), small, _bottom(texts), room=width / 11)

@@ -1,4 +1,4 @@
-"""The colours of classes and of means, the same in every picture."""
+"""Chooses the colours of classes and of means, the same in every picture."""
 
 from sqltree.model import NamedTree
 from sqltree.wording.captions import class_names
@@ -20,7 +20,7 @@ class Palette:
         self._lowest, self._highest = min(means), max(means)
 
     def legend(self) -> list[tuple[str, str]]:
-        """Each colour of the bars, and what it stands for."""
+        """List each colour of the bars, and what it stands for."""
         if not self._tree.classes:
             return [(HUES[0], "mean ± standard deviation; a longer bar is a higher mean")]
         names = class_names(self._tree)
@@ -29,7 +29,7 @@ class Palette:
         return [*named, (OTHER, f"{others} more")] if others else named
 
     def bar(self, index: int) -> list[tuple[str, float]]:
-        """The colours of a node's bar from left to right, each with its share of the length."""
+        """List the colours of a node's bar from left to right, each with its share of the length."""
         if self._tree.classes:
             shares = self._tree.probabilities[index]
             parts, rest = [(hue, shares[c]) for c, hue in self._hues.items()], OTHER
@@ -42,7 +42,7 @@ class Palette:
         return self._hues.get(self._tree.labels[index], OTHER) if self._tree.classes else HUES[0]
 
     def fill(self, index: int) -> str:
-        """A leaf's background: deeper for a surer class, or for a higher mean."""
+        """Choose a leaf's background: deeper for a more probable class, or for a higher mean."""
         depth = max(self._tree.probabilities[index]) if self._tree.classes else self._height(index)
         return _tint(self.hue(index), 0.04 + 0.22 * depth)
 

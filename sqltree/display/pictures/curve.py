@@ -1,4 +1,4 @@
-"""The pruning curve: how the error changes with the size of the tree."""
+"""Draws the pruning curve: the error against the size of the tree."""
 
 import math
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ TRAINING, VALIDATED = HUES[:2]
 
 @dataclass(frozen=True)
 class _Axes:
-    """Leaves run across on a logarithmic scale, and errors upward between the first and last of `ticks`."""
+    """Maps leaves to x on a logarithmic scale, and errors to y between the first and last of `ticks`."""
 
     most_leaves: int
     ticks: list[float]
@@ -52,7 +52,7 @@ def _likely_range(step: PruningStep) -> list[float]:
 
 
 def _ticks(low: float, high: float) -> list[float]:
-    """A few round numbers that enclose the range."""
+    """Choose a few round numbers that enclose the range."""
     size = next(size for size in _round_numbers(-3) if (high - low) / size <= 7)
     first = math.floor(low / size)
     return [size * n for n in range(first, max(math.ceil(high / size), first + 1) + 1)]

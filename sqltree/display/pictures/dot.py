@@ -1,4 +1,4 @@
-"""The tree in Graphviz's DOT language."""
+"""Writes a tree in Graphviz's DOT language."""
 
 from collections.abc import Iterable
 
@@ -37,7 +37,7 @@ def to_dot(tree: NamedTree) -> str:
 
 
 def _label(lines: Iterable[str], room: float = 2 * LINE_ROOM, margin: str = "") -> str:
-    """Graphviz reads backslash escapes and HTML entities even in a quoted string."""
+    """Wrap and quote a label. Graphviz reads backslash escapes and HTML entities even between quotes."""
     escapes = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;"})
     parts = (margin + part.translate(escapes) + margin for line in lines for part in wrapped(line, room))
     return '"' + "\\n".join(parts) + '"'

@@ -1,4 +1,4 @@
-"""A model as shapes on a page, for SVG and PNG alike.
+"""Lays a tree out as shapes on a page, for SVG and PNG alike.
 
 Each level has a band for its branches' labels and a band for its cards. Edges curve only in the
 space between levels, so they cross no words.
@@ -34,7 +34,7 @@ LABEL_ROOM = 56
 
 @dataclass(frozen=True)
 class _Frame:
-    """Turns places across and along the tree into places on the page."""
+    """Maps positions across and along the tree to x and y on the page."""
 
     downward: bool
     left: float = 0
@@ -106,7 +106,7 @@ def draw(tree: NamedTree) -> Drawing:
 
 
 def _cards_and_labels(tree: NamedTree, palette: Palette) -> tuple[list[Block], list[Block]]:
-    """For each node, its card and the label of the branch that leads to it."""
+    """Draw each node's card, and the label of the branch that leads to it."""
     questions, answers = captions.questions(tree), captions.answers(tree, LABEL_ROOM)
     in_full = captions.conditions(tree, room=captions.TOOLTIP_ROOM)
     count = len(tree.nodes)

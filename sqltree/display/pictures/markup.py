@@ -1,4 +1,4 @@
-"""HTML and SVG elements in which text stays text."""
+"""Builds HTML and SVG elements, and escapes the text in them."""
 
 from html import escape
 
@@ -8,7 +8,7 @@ class Markup(str):
 
 
 def tag(name: str, /, *children: str, **attributes: str | float | bool) -> Markup:
-    """An element. In an attribute's name, a last underscore is dropped and the others become dashes."""
+    """Build an element. In an attribute's name, a last underscore is dropped and the others become dashes."""
     settings = "".join(
         f' {key.rstrip("_").replace("_", "-")}="{_setting(value)}"'
         for key, value in attributes.items()

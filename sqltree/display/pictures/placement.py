@@ -1,4 +1,4 @@
-"""A tidy layout for nodes of any size: subtrees packed side by side."""
+"""Places nodes of any size in a tidy tree, by packing subtrees side by side."""
 
 from collections.abc import Sequence
 
@@ -12,7 +12,7 @@ COUSIN_SPACING = 2
 
 
 def centers(tree: Tree, breadths: Sequence[float], gap: float, *, centered: bool) -> list[float]:
-    """Each node's centre across the tree, from 0 at its edge. Nodes of a level keep `gap` apart.
+    """Compute each node's centre across the tree, from 0 at its edge. Nodes of a level keep `gap` apart.
 
     A parent is `centered` amid its children, or else in line with the first.
     """
@@ -35,7 +35,7 @@ def centers(tree: Tree, breadths: Sequence[float], gap: float, *, centered: bool
 
 
 def level_lengths(tree: Tree, lengths: Sequence[float]) -> list[float]:
-    """The room that each level needs along the tree: that of its longest node."""
+    """Compute the room that each level needs along the tree: that of its longest node."""
     longest = [0.0] * (max(tree.depths) + 1)
     for depth, length in zip(tree.depths, lengths, strict=True):
         longest[depth] = max(longest[depth], length)
@@ -43,7 +43,7 @@ def level_lengths(tree: Tree, lengths: Sequence[float]) -> list[float]:
 
 
 def _pack(packed: Outline, outline: Outline, gap: float) -> float:
-    """Add a subtree as near as it can stand to those already packed, and give its root's position."""
+    """Place a subtree as near as it fits to those already packed, and give its root's position."""
     overlaps = [high - low for (_, high), (low, _) in zip(packed, outline, strict=False)]
     clearances = (overlap + gap * (COUSIN_SPACING if level else 1) for level, overlap in enumerate(overlaps))
     position = max(clearances, default=0.0)

@@ -1,4 +1,4 @@
-"""The tree as PNG: the same drawing as the SVG, painted by matplotlib."""
+"""Paints a tree's drawing as a PNG, with matplotlib."""
 
 import io
 import math

@@ -35,7 +35,7 @@ class Box:
 
 @dataclass(frozen=True)
 class Text:
-    """One line. `y` is its baseline, and `x` its middle if it is `centered`, else its start."""
+    """One line of text. `y` is its baseline, and `x` its middle if it is `centered`, else its start."""
 
     x: float
     y: float
@@ -52,7 +52,7 @@ class Text:
 
 @dataclass(frozen=True)
 class Edge:
-    """Six points: a straight line, a cubic curve with its two control points, and a straight line."""
+    """A line from parent to child, by six points: straight, then a cubic curve, then straight again."""
 
     points: tuple[Point, ...]
     thickness: float
@@ -60,7 +60,7 @@ class Edge:
 
 @dataclass(frozen=True)
 class Block:
-    """Shapes that move together, placed from the block's own corner."""
+    """A group of shapes, placed relative to the group's own corner."""
 
     role: str
     width: float
@@ -88,7 +88,7 @@ def ems(words: str) -> float:
 
 
 def wrapped(words: str, room: float) -> list[str]:
-    """Lines of at most `room` ems, with the middle ones left out if they are very many."""
+    """Wrap text into lines of at most `room` ems. If they are very many, leave out the middle ones."""
     lines = [""]
     pieces = [words]
     for unbroken in _UNBROKEN:

@@ -1,4 +1,4 @@
-"""The tree as SVG, with no drawing program behind it."""
+"""Writes a tree's drawing as SVG."""
 
 from sqltree.display.pictures.colors import LINE, PAPER
 from sqltree.display.pictures.drawing import draw
@@ -18,7 +18,7 @@ def to_svg(tree: NamedTree) -> Markup:
 
 
 def canvas(title: str, width: int, height: int, *parts: Markup) -> Markup:
-    """An SVG document with a line for each part."""
+    """Build an SVG document, with one line for each part."""
     lines = [tag("title", title), tag("rect", width=width, height=height, fill=PAPER), *parts]
     return tag(
         "svg",

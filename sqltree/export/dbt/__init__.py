@@ -1,1 +1,1 @@
-"""A model as files in a dbt project."""
+"""Exports a model as files in a dbt project."""

@@ -1,4 +1,4 @@
-"""A tree as files in a dbt project: a macro, a model that calls it, its YAML, and a test."""
+"""Writes a tree into a dbt project: a macro, a model that calls it, its YAML, and a test."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -81,7 +81,7 @@ def _case(tree: NamedTree, dialect: Dialect) -> str:
 
 
 def _test(tree: NamedTree, probes: list[Probe], dialect: Dialect) -> str:
-    """The query on all probes or, where that and the CASE together are too long, on one for each leaf."""
+    """Write the test's query on all probes, or on one for each leaf if that would be too long."""
     call = exp.Var(this=_CALL)
     beside = len(_case(tree, dialect).encode()) if dialect.max_query_bytes else 0
     with suppress(LimitError):
@@ -90,7 +90,7 @@ def _test(tree: NamedTree, probes: list[Probe], dialect: Dialect) -> str:
 
 
 def _by_adapter(write: Callable[[Dialect], str], dialects: Sequence[Dialect], name: str) -> str:
-    """Jinja that gives each adapter its own SQL. `adapter.dispatch` would hand Redshift PostgreSQL's."""
+    """Write Jinja that picks each adapter's SQL. `adapter.dispatch` would hand Redshift PostgreSQL's."""
     types_by_text: dict[str, list[str]] = {}
     for dialect in dialects or DIALECTS.values():
         try:
@@ -114,7 +114,7 @@ def _failure(message: str) -> str:
 
 
 def _jinja_safe(text: str) -> str:
-    """Jinja reads literals and names too, and would turn a carriage return into a line feed."""
+    """Escape text for Jinja, which reads inside literals too, and turns CR into LF."""
     return text.replace("{", "{{ '{' }}").replace("\r", r"{{ '\r' }}")
 
 
@@ -157,7 +157,7 @@ def _check_name_is_free(project: Project, name: str, own: Path) -> None:
 
 
 def _write(texts: Mapping[Path, str]) -> None:
-    """No file is replaced until all are known to be sqltree's, and all drafts are whole."""
+    """Write all the files or none, and refuse to replace one that sqltree did not write."""
     try:
         for path in texts:
             if path.is_file() and MARK.encode() not in path.read_bytes().partition(b"\n")[0]:

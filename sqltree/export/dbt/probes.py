@@ -1,4 +1,4 @@
-"""Rows made from a tree's own thresholds and levels, to check that SQL answers as the tree does."""
+"""Makes probes: rows built from a tree's thresholds and levels, to test that its SQL predicts rightly."""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -41,7 +41,7 @@ class Probe(NamedTuple):
 
 
 def make_probes(tree: NamedTree) -> list[Probe]:
-    """The two corners of each leaf, and each split's levels and missing values, with what `predict` gives.
+    """Make rows at two corners of each leaf, and for each split's levels and gaps, and predict them.
 
     The list starts with one probe for each leaf.
     """
@@ -62,7 +62,7 @@ def make_probes(tree: NamedTree) -> list[Probe]:
 
 
 def wrong_answers(tree: NamedTree, probes: list[Probe], prediction: Expr, dialect: Dialect) -> exp.Select:
-    """The query that gives each probe for which `prediction` is not the expected one."""
+    """Build the query that gives each probe for which `prediction` is not the expected one."""
     features, kind = tree.used_features, expressions.prediction_kind(tree)
     expected, actual = unused_names(["expected", "actual"], [feature.name for feature in features], dialect)
     cells = []
@@ -109,7 +109,7 @@ def _rows(tree: NamedTree) -> Iterator[Row]:
 
 
 def _variations(tree: NamedTree, split: Split, row: Row) -> Iterator[Row]:
-    """A row that reaches a split, with each value that its test and then each surrogate tells apart."""
+    """Vary a row that reaches a split, over each value that its test or a surrogate tells apart."""
     for test in (split.test, *split.surrogates):
         if isinstance(test, Groups):
             yield from (row | {test.feature: level} for group in test.groups for level in group)
@@ -122,7 +122,7 @@ def _variations(tree: NamedTree, split: Split, row: Row) -> Iterator[Row]:
 
 
 def _edge(values: Region, kind: Kind, *, upper: bool) -> Value | None:
-    """The greatest or the least of these values, or the other where there is no such bound."""
+    """Find a region's greatest or least value. If that end is unbounded, take the other."""
     if values.only is not None:
         return values.only[-1 if upper else 0] if values.only else None
     if values.high and (upper or not values.low):
@@ -133,7 +133,7 @@ def _edge(values: Region, kind: Kind, *, upper: bool) -> Value | None:
 
 
 def _inside(bound: Bound, kind: Kind, direction: int) -> Value:
-    """The nearest value of this kind that the bound allows, going in a direction from it."""
+    """Find the value of this kind that is nearest to a bound, on the side given by `direction`."""
     value = bound.value
     if kind == "integer" and value != int(value):
         return int(math.ceil(value) if direction > 0 else math.floor(value))

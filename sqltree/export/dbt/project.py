@@ -1,4 +1,4 @@
-"""What an export must know of a dbt project: where its files go, and which warehouses it runs on."""
+"""Reads a dbt project's settings: where its files go, and which warehouses it runs on."""
 
 import os
 from pathlib import Path
@@ -24,7 +24,7 @@ class Project:
         self._settings = _read(file)
 
     def folders(self, resource: str) -> list[Path]:
-        """Where dbt looks for each "model", "macro" or "test"."""
+        """List the folders where dbt looks for a "model", "macro" or "test"."""
         paths = self._settings.get(f"{resource}-paths") or [f"{resource}s"]
         is_plain = isinstance(paths, list) and all(isinstance(p, str) and "{" not in p for p in paths)
         if not is_plain:
@@ -34,7 +34,7 @@ class Project:
         return [self.folder / path for path in paths]
 
     def dialects(self) -> list[str]:
-        """Those of the targets in the project's profile. Empty if the profile does not say."""
+        """List the dialects of the targets in the project's profile, or none if it does not say."""
         places = [os.environ.get("DBT_PROFILES_DIR"), self.folder, Path.home() / ".dbt"]
         files = [Path(place, "profiles.yml") for place in places if place]
         profiles = [_read(file).get(str(self._settings.get("profile"))) for file in files if file.is_file()]
