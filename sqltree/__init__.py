@@ -20,17 +20,7 @@ __all__ = [
 ]
 
 # scikit-learn, DuckDB and pandas take seconds to import, so each name is fetched on first use.
-_MODULES = {
-    "C45Classifier": "sqltree.estimators",
-    "Database": "sqltree.api.database",
-    "DecisionTreeClassifier": "sqltree.estimators",
-    "DecisionTreeRegressor": "sqltree.estimators",
-    "ID3Classifier": "sqltree.estimators",
-    "Table": "sqltree.api.database",
-    "connect": "sqltree.api.database",
-    "load": "sqltree.estimators",
-    "rank_splits": "sqltree.api.fitting",
-}
+_API = {"Database": "database", "Table": "database", "connect": "database", "rank_splits": "fitting"}
 
 if TYPE_CHECKING:
     from sqltree.api.database import Database, Table, connect
@@ -47,9 +37,10 @@ else:
     def __getattr__(name: str) -> object:
         if name == "__version__":
             return import_module("importlib.metadata").version(__name__)
-        if name not in _MODULES:
+        if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module(_MODULES[name]), name)
+        module = f"sqltree.api.{_API[name]}" if name in _API else "sqltree.estimators"
+        return getattr(import_module(module), name)
 
     def __dir__() -> list[str]:
         return __all__

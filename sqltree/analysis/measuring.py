@@ -48,14 +48,8 @@ def evaluate_regressor(tree: NamedTree, engine: Engine, rows: exp.Query) -> Eval
     residuals = _residuals(tree, engine, rows)
     reached = {part.node: int(part.weight) for part in residuals}
     leaves = _leaves(tree, reached, {part.node: metrics.rmse([part]) for part in residuals})
-    return Evaluation(
-        tree,
-        rows=sum(reached.values()),
-        rmse=metrics.rmse(residuals),
-        mae=metrics.mae(residuals),
-        r2=metrics.r2(residuals),
-        leaves=leaves,
-    )
+    figures = {"rmse": metrics.rmse(residuals), "mae": metrics.mae(residuals), "r2": metrics.r2(residuals)}
+    return Evaluation(tree, rows=sum(reached.values()), **figures, leaves=leaves)
 
 
 def check_weights(engine: Engine, rows: exp.Query, weight: Feature) -> None:

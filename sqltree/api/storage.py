@@ -1,6 +1,7 @@
 """Saves a model to a file, and loads it again."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 
 from sqltree.algorithms import configure
@@ -48,10 +49,8 @@ def load_model(path: PathLike) -> Model:
 
 
 def _holds_model(file: Path) -> bool:
-    try:
-        if not file.is_file():
-            return False
-        with file.open("rb") as stream:
-            return bool(_OPENING.match(stream.read(100)))
-    except OSError:
-        return False
+    with suppress(OSError):
+        if file.is_file():
+            with file.open("rb") as stream:
+                return bool(_OPENING.match(stream.read(100)))
+    return False

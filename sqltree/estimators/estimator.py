@@ -166,16 +166,9 @@ class TreeEstimator(FittedTree, BaseEstimator):  # type: ignore[misc]
         parameters["categorical_features"] = data.named(parameters["categorical_features"])
         if data.fold:
             parameters["cv"] = data.fold
-        return {
-            "algorithm": self._algorithm,
-            "task": self._task,
-            "parameters": parameters,
-            "target": data.target,
-            "features": data.features,
-            "exclude": data.exclude,
-            "sample_weight": data.sample_weight,
-            "validation": data.validation,
-        }
+        given = ("target", "features", "exclude", "sample_weight", "validation")
+        learner = {"algorithm": self._algorithm, "task": self._task, "parameters": parameters}
+        return learner | {name: getattr(data, name) for name in given}
 
     def _adopt(self, model: Model, columns: TrainedColumns | None = None, label_dtype: Any = None) -> Self:
         self.model_ = model

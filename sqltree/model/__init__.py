@@ -1,4 +1,5 @@
 """The immutable fitted model, and its file."""
+# ruff: noqa: F401 (the names are re-exported)
 
 from sqltree.model.columns import Column, Feature, Kind, Value
 from sqltree.model.tree import (
@@ -13,20 +14,3 @@ from sqltree.model.tree import (
     Threshold,
     Tree,
 )
-
-__all__ = [
-    "Column",
-    "Feature",
-    "Groups",
-    "IsMissing",
-    "Kind",
-    "Model",
-    "NamedTree",
-    "Node",
-    "PruningStep",
-    "Split",
-    "Test",
-    "Threshold",
-    "Tree",
-    "Value",
-]

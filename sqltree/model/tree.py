@@ -1,6 +1,6 @@
 """The fitted model and its trees, as immutable records. Nodes are linked by index."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
@@ -142,7 +142,10 @@ class NamedTree(Tree):
 
     @property
     def used_features(self) -> list[Feature]:
-        return _used_features([self], self.features)
+        """The features that a split or a surrogate tests, in the model's order."""
+        splits = [node.split for node in self.nodes if node.split]
+        used = {test.feature for split in splits for test in (split.test, *split.surrogates)}
+        return [self.features[position] for position in sorted(used)]
 
     def numbered(self) -> "NamedTree":
         """Give the same tree with 0, 1, 2... as its classes."""
@@ -189,7 +192,7 @@ class Model:
 
     @property
     def used_features(self) -> list[Feature]:
-        return _used_features(self.trees, self.features)
+        return self.named_tree.used_features
 
     @property
     def task(self) -> Literal["classification", "regression"]:
@@ -214,13 +217,6 @@ class Model:
 
     def importances(self) -> list[float]:
         return self.named_tree.importances()
-
-
-def _used_features(trees: Iterable[Tree], features: Sequence[Feature]) -> list[Feature]:
-    """List the features that a split or a surrogate tests, in the model's order."""
-    splits = [node.split for tree in trees for node in tree.nodes if node.split]
-    used = {test.feature for split in splits for test in (split.test, *split.surrogates)}
-    return [features[position] for position in sorted(used)]
 
 
 def preorder(nodes: Sequence[Node], root: int = 0) -> Iterator[int]:

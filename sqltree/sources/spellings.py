@@ -43,7 +43,11 @@ def matches(cell: exp.Expr, pattern: str) -> exp.Condition:
     return exp.RegexpFullMatch(this=cell, expression=exp.Literal.string(rf"(?i)\s*(?:{pattern})\s*"))
 
 
-def spellings(date_format: str | None) -> list[Spelling]:
+def is_gap(cell: exp.Expr) -> exp.Condition:
+    return matches(cell, GAP)
+
+
+def in_order(date_format: str | None) -> list[Spelling]:
     """List every spelling, in order of preference. A column takes the first that fits all its cells."""
     stated = [_dates(".+", [date_format], _has_time(date_format))] if date_format else []
     return [NOTHING, *stated, *_numbers(), *_TRUTHS, *_iso_dates(), *_local_dates()]

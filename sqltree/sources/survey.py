@@ -7,7 +7,7 @@ from functools import cache
 from sqlglot import exp
 
 from sqltree.engines.duckdb import DuckDB
-from sqltree.sources.spellings import GAP, MEASURE, Spelling, matches
+from sqltree.sources.spellings import MEASURE, Spelling, is_gap, matches
 from sqltree.sources.steps import select_from
 from sqltree.sql.build import constant, duckdb_sql, user_column
 
@@ -40,7 +40,7 @@ def survey(
     cell = exp.column("cell")
     tally = select_from(stacked, "cells", exp.Star(), duckdb_sql("COUNT(*) AS n"))
     totals = select_from(
-        tally.where(matches(cell, GAP).not_(), copy=False).group_by("place", "cell", copy=False),
+        tally.where(is_gap(cell).not_(), copy=False).group_by("place", "cell", copy=False),
         "cell_counts",
         exp.column("place"),
         duckdb_sql("SUM(n)"),
@@ -76,7 +76,7 @@ def first_stray(engine: DuckDB, rows: exp.Query, name: str, spelling: Spelling) 
 
 def _is_stray(name: str, spelling: Spelling) -> exp.Expr:
     cell = user_column(name)
-    return duckdb_sql(":value IS NULL AND NOT :is_gap", value=spelling.read(cell), is_gap=matches(cell, GAP))
+    return duckdb_sql(":value IS NULL AND NOT :is_gap", value=spelling.read(cell), is_gap=is_gap(cell))
 
 
 @cache

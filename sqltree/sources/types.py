@@ -7,18 +7,9 @@ from sqlglot import exp
 from sqltree.engines.duckdb import DuckDB
 from sqltree.errors import ColumnError, DataError, warn
 from sqltree.model import Kind
+from sqltree.sources import spellings
 from sqltree.sources.reading import Reading
-from sqltree.sources.spellings import (
-    DAY_FIRST,
-    GAP,
-    LOOSE_TRUTHS,
-    MONTH_FIRST,
-    NOTHING,
-    RIVALS,
-    Spelling,
-    matches,
-    spellings,
-)
+from sqltree.sources.spellings import DAY_FIRST, MONTH_FIRST, NOTHING, RIVALS, Spelling
 from sqltree.sources.steps import select_from
 from sqltree.sources.survey import columns_with_strays, first_stray, survey
 from sqltree.sql.build import duckdb_sql, user_column, user_named
@@ -50,7 +41,7 @@ class Types:
     ) -> None:
         self._engine, self._rows, self._known = engine, rows, known
         self._reading, self._delimiter = reading, delimiter
-        self._spellings = [*spellings(reading.date_format), LOOSE_TRUTHS]
+        self._spellings = [*spellings.in_order(reading.date_format), spellings.LOOSE_TRUTHS]
         untyped = [name for name in rows.named_selects if known.get(name) != "text"]
         size = max(SAMPLE_CELLS // len(rows.named_selects), MIN_SAMPLE_ROWS)
         top = select_from(rows, "filled_rows").limit(size, copy=False)
@@ -123,7 +114,11 @@ class Types:
             spelling: self._surveys[name].readable.get(spelling, 0)
             for spelling in self._spellings
             if RIVALS.get(spelling.convention or "") not in stated
-            and (_FAMILIES[spelling.kind] == _FAMILIES[kind] if kind else spelling is not LOOSE_TRUTHS)
+            and (
+                _FAMILIES[spelling.kind] == _FAMILIES[kind]
+                if kind
+                else spelling is not spellings.LOOSE_TRUTHS
+            )
         }
         trained = "float" if kind == "decimal" else kind
         return dict(sorted(allowed.items(), key=lambda item: item[0].kind != trained))
@@ -198,7 +193,7 @@ def _value(name: str, spelling: Spelling | None) -> exp.Expr:
         "COALESCE(:value, CASE WHEN :x IS NULL OR :is_gap THEN :gap ELSE ERROR(:misfit) END)",
         value=spelling.read(cell),
         x=cell,
-        is_gap=matches(cell, GAP),
+        is_gap=spellings.is_gap(cell),
         gap=cell if spelling.kind == "text" else exp.Null(),
         misfit=MISFIT,
     )

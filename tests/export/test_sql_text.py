@@ -107,7 +107,7 @@ def test_a_tree_flattened_to_a_low_limit_gives_the_same_answers(missing):
     sql = formatted(expressions.prediction(model.named_tree, dialect), dialect)
     found = duckdb.from_arrow(warehouses.arrow_table(FEATURES, rows)).query("t", f"SELECT {sql} FROM t")
     assert nesting(sql) <= dialect.max_nesting
-    assert found.fetchall() == [(walk.prediction(model.named_tree, row),) for row in rows]
+    assert found.fetchall() == [(walk.prediction(model, row),) for row in rows]
 
 
 def test_the_sql_of_a_tree_that_spreads_rows_grows_as_the_tree_does():
