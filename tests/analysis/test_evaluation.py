@@ -207,6 +207,7 @@ def test_awkward_classes_stay_apart():
     assert "commonest mistakes" in str(result)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("missing", [0, "spread"])
 def test_a_chain_200_deep_fits_sqlites_parser(missing):
     model = grown_model(201, **WORDS, missing=missing, chain=True)

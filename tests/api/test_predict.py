@@ -256,6 +256,7 @@ def test_a_source_may_use_the_names_of_the_querys_own_parts():
     assert scored["reason"].tolist() == ["x0 <= 0 or missing", "x0 > 0"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("missing", "surrogates"), [(0, 5), ("spread", 0)])
 def test_sqlites_parser_has_room_for_the_longest_conditions_at_the_greatest_depth(missing, surrogates):
     model, count = full_model(9 if surrogates else 7, missing), 9

@@ -401,6 +401,7 @@ def test_no_message_holds_a_password(line):
     assert "cret" not in fail(line.format(url="mysql://me:s3@cret@db.invalid/shop"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("line", ["predict tree.json penguins.csv", f"{FIT} -o piped.json"])
 def test_a_closed_pipe_is_no_error(line):
     with start(line) as process:

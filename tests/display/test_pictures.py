@@ -146,6 +146,7 @@ def test_awkward_levels_stay_text_in_graphviz():
         assert f"={describe_name(level)}".replace(" ", "") in drawn
 
 
+@pytest.mark.slow
 def test_two_thousand_leaves_are_drawn():
     tree = grown(2000, **PLAIN)
     assert to_svg(tree).count('class="node"') == 3999
@@ -172,6 +173,7 @@ def test_a_png_without_matplotlib_names_the_extra(tmp_path, monkeypatch):
     assert list(tmp_path.iterdir()) == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("leaves", "name"), [(2000, "tree.png"), (MAX_DRAWN_NODES // 2 + 1, "tree.svg")])
 def test_a_tree_too_large_to_draw_is_refused(leaves, name, tmp_path):
     with pytest.raises(LimitError, match=r"\.html"):

@@ -50,6 +50,7 @@ def documented_exceptions(estimator):
     return {"check_class_weight_classifiers": "scikit-learn's tree passes by min_weight_fraction_leaf alone"}
 
 
+@pytest.mark.slow
 @parametrize_with_checks(
     [DecisionTreeClassifier(), DecisionTreeRegressor(), C45Classifier()],
     expected_failed_checks=documented_exceptions,
@@ -102,6 +103,7 @@ def test_a_pipeline_passes_text_through(labelled):
     assert list(pipeline.predict(X)) == list(DecisionTreeClassifier(max_depth=3).fit(X, y).predict(X))
 
 
+@pytest.mark.slow
 def test_a_parallel_grid_search_agrees_with_a_serial_one(labelled):
     X, y = labelled
     search = GridSearchCV(

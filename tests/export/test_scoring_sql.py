@@ -171,6 +171,7 @@ def test_classes_can_be_dates(warehouse, awkward):
     assert list(map(str, found)) == [str(walk.prediction(model, row)) for row in rows]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("missing", [1, "spread"])
 def test_a_chain_200_deep_runs(warehouse, missing, request):
     if missing == "spread":
@@ -180,6 +181,7 @@ def test_a_chain_200_deep_runs(warehouse, missing, request):
     check(warehouse, model, warehouse.load(model.features, rows), rows)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("depth", "missing"), [(11, 0), (8, "spread")])
 def test_a_full_tree_of_many_leaves_runs(warehouse, depth, missing, request):
     expect_refusal_on_trino(request, warehouse)

@@ -192,6 +192,7 @@ def test_damage_is_named(path, place, value, words):
         load_model(path)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "value",
     [..., None, True, -1, 0, 7, 0.5, 1e308, 10**400, "", "\ud800", [], [[]], {}],

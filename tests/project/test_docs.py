@@ -83,6 +83,7 @@ def run_prompts(code, namespace):
 RUNNERS = {"sh": run_shell, "bash": run_shell, "python": run_python, "pycon": run_prompts}
 
 
+@pytest.mark.slow
 @each_page
 def test_a_pages_examples_run_and_print_what_it_shows(page, folder):
     namespace = {}
@@ -106,6 +107,7 @@ def test_docstring_examples_run(folder):
     assert outcome.attempted and not outcome.failed
 
 
+@pytest.mark.slow
 def test_each_command_has_an_example_that_runs(folder):
     for command in (command_line, *command_line.commands.values()):
         assert re.search(r"Examples?:\n\s+sqltree ", command.help), command.name

@@ -138,6 +138,7 @@ def test_times_with_a_zone_are_instants(tmp_path):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("usual", "late", "kind", "value"),
     [
