@@ -6,17 +6,21 @@ from dataclasses import dataclass, field, fields, replace
 from numbers import Integral, Real
 from typing import Any, Literal
 
+from sqltree import terms
 from sqltree.errors import ParameterError, suggest
 from sqltree.limits import MAX_BINS, MAX_FOLDS
 
 Task = Literal["classification", "regression"]
+
+# C4.5 counts numbers this close as equal.
+C45_MARGIN = 1e-6
 
 _HOLDOUT = ("reduced_error", "early_stopping")
 
 
 @dataclass(frozen=True)
 class Algorithm:
-    """Everything that the grower and the pruners read. They never ask for the algorithm's name."""
+    """An algorithm's rules and parameters. Training reads these, and never asks for its name."""
 
     criterion: Literal["gini", "entropy", "squared_error"] = "gini"
     by_gain_ratio: bool = False
@@ -45,7 +49,7 @@ class Algorithm:
 
     @property
     def follows_rpart(self) -> bool:
-        """rpart wants a gain above zero, and sends a value that equals the threshold to the right."""
+        """Whether a gain must be above zero, and a value at the threshold goes right, as in rpart."""
         return self.missing == "surrogate" or self.cp is not None
 
     @property
@@ -60,6 +64,18 @@ class Algorithm:
     def holds_out(self) -> bool:
         """Whether some of the training rows are set aside to validate on."""
         return self.validates and self.validation_fraction > 0
+
+    def min_leaf_rows(self, rows: int) -> int:
+        """Give the fewest rows that a leaf may have, in a table of so many."""
+        return _in_rows(self.min_samples_leaf, rows)
+
+    def min_split_rows(self, rows: int) -> int:
+        """Give the fewest rows that a node needs to split, in a table of so many."""
+        return max(_in_rows(self.min_samples_split, rows), 2 * self.min_leaf_rows(rows))
+
+
+def _in_rows(size: float, rows: int) -> int:
+    return size if isinstance(size, int) else math.ceil(size * rows)
 
 
 @dataclass(frozen=True)
@@ -153,25 +169,25 @@ def _class_weights(value: Any) -> bool:
 
 
 _RANGES: Mapping[str, tuple[Callable[[Any], bool], str]] = {
-    "max_depth": (lambda v: v is None or _whole(v, 1), "a whole number from 1, or None"),
+    "max_depth": (lambda v: v is None or _whole(v, 1), "a whole number from 1, or {none}"),
     "min_samples_split": (lambda v: _whole(v, 2) or _share(v), "a whole number from 2, or a share up to 1.0"),
     "min_samples_leaf": (
         lambda v: _whole(v, 1) or (_share(v) and v < 1),
         "a whole number from 1, or a share below 1.0",
     ),
     "min_cases": (lambda v: _number(v) and v > 0, "a number above 0"),
-    "max_leaf_nodes": (lambda v: v is None or _whole(v, 2), "a whole number from 2, or None"),
+    "max_leaf_nodes": (lambda v: v is None or _whole(v, 2), "a whole number from 2, or {none}"),
     "min_impurity_decrease": (_number, "a number from 0"),
     "max_bins": (
         lambda v: v in ("auto", None) or _whole(v, 2, MAX_BINS),
-        f"'auto', None, or 2 to {MAX_BINS}",
+        f"'auto', {{none}}, or 2 to {MAX_BINS}",
     ),
-    "categorical_features": (lambda v: v is None or _names(v), "a list of column names, 'all' or None"),
+    "categorical_features": (lambda v: v is None or _names(v), "a list of column names, 'all' or {none}"),
     "class_weight": (
         lambda v: v in ("balanced", None) or _class_weights(v),
-        "'balanced', a dict from class to a weight from 0, or None",
+        "'balanced', {weights}, or {none}",
     ),
-    "cp": (lambda v: v is None or _number(v, least=-1), "a number from 0 (or -1, to cut nothing), or None"),
+    "cp": (lambda v: v is None or _number(v, least=-1), "a number from 0 (or -1, to cut nothing), or {none}"),
     "ccp_alpha": (_number, "a number from 0"),
     "cv": (
         lambda v: isinstance(v, str) or _whole(v, 2, MAX_FOLDS),
@@ -193,24 +209,34 @@ def learner_for(name: str, task: Task) -> Learner:
 
 
 def configure(name: str, task: Task, parameters: Mapping[str, Any]) -> Algorithm:
-    """The record for an algorithm with a user's parameters, each of them checked."""
+    """Check a user's parameters, and make the algorithm's record with them."""
     learner = learner_for(name, task)
     for key, value in parameters.items():
         if key not in learner.parameters:
             elsewhere = key in {known.name for known in fields(Algorithm)}
             remedy = "Leave it out." if elsewhere else suggest(key, learner.parameters)
-            raise ParameterError(f"{name} for {task} has no parameter {key!r}. {remedy}")
+            what = terms.either(f"parameter {key!r}", f"flag {terms.flag(key)}")
+            raise ParameterError(f"{name} for {task} has no {what}. {remedy}")
         if key in learner.choices:
             if not isinstance(value, str | None) or value not in learner.choices[key]:
                 remedy = suggest(value, filter(None, learner.choices[key]))
-                raise ParameterError(f"{key} cannot be {value!r} in {name} for {task}. {remedy}")
+                raise ParameterError(
+                    f"{terms.parameter(key)} cannot be {value!r} in {name} for {task}. {remedy}"
+                )
         elif not _RANGES[key][0](value):
-            raise ParameterError(f"{key} must be {_RANGES[key][1]}, not {value!r}.")
+            words = {
+                "none": terms.either("None", "none"),
+                "weights": terms.either(
+                    "a dict from class to a weight from 0", "weights from 0 as in yes=5,no=1"
+                ),
+            }
+            allowed = _RANGES[key][1].format(**words)
+            raise ParameterError(f"{terms.parameter(key)} must be {allowed}, not {value!r}.")
     return replace(learner.defaults, **{key: _plain(value) for key, value in parameters.items()})
 
 
 def _plain(value: Any) -> Any:
-    """NumPy's numbers and arrays as Python's own, so that they can stand in SQL and in the model file."""
+    """Turn NumPy's numbers and arrays into Python's own, for SQL and for the model file."""
     if isinstance(value, Mapping):
         return {_plain(key): _plain(item) for key, item in value.items()}
     if hasattr(value, "tolist"):

@@ -54,6 +54,7 @@ class Dialect:
     # Training
     epoch_seconds: Mapping[str, str] = field(default_factory=dict)  # by kind of time
     float32_type: str | None = None  # as the engine names it
+    numbered_texts: str | None = None  # a query of `level` and `code`, from 1, out of a JSON array
 
     # Limits
     max_nesting: int = 24  # of CASE in CASE
@@ -91,6 +92,9 @@ _RECORDS = (
         excludes_columns=True,
         epoch_seconds=dict.fromkeys(_TIMES, "EPOCH(x)"),
         float32_type="FLOAT",
+        numbered_texts="""
+            SELECT UNNEST(texts) AS level, GENERATE_SUBSCRIPTS(texts, 1) AS code
+            FROM (SELECT FROM_JSON(x, '["VARCHAR"]') AS texts) AS listed""",
     ),
     Dialect(
         "postgres",

@@ -23,6 +23,17 @@ class ColumnError(DataError):
     """A column is absent, or has the wrong type."""
 
 
+class SourceChangedError(DataError):
+    """Two passes over a source saw different rows."""
+
+    def __init__(self, *message: str) -> None:
+        default = (
+            "The source changed during the fit: two passes over it saw different rows. Train on a table "
+            "that nobody is writing to, and store a random sample as a table before you train on it."
+        )
+        super().__init__(*message or [default])
+
+
 class LimitError(SqltreeError, ValueError):
     """A table or a tree is past a limit of sqltree or of a dialect."""
 

@@ -7,24 +7,26 @@ from typing import Any
 
 import pandas as pd
 
+from sqltree import terms
 from sqltree.algorithms import LEARNERS, Algorithm, Task, configure, learner_for
 from sqltree.api.database import Reading, Table, open_source
 from sqltree.api.progress import progress_bar
 from sqltree.api.roles import Columns, left_out
 from sqltree.api.scoring import conformed
 from sqltree.engines.base import Workspace
+from sqltree.engines.local import with_local_duckdb
 from sqltree.errors import ColumnError, ParameterError
 from sqltree.model import Feature, Model
 from sqltree.model.columns import NUMBER_KINDS
-from sqltree.queries.prepare.source import Source
+from sqltree.queries.prepare.user_rows import UserRows
 from sqltree.sources.frames import declared_categories
-from sqltree.training import checks
-from sqltree.training.dataset import stage
-from sqltree.training.inputs import read_folds, read_inputs
+from sqltree.training.prepare import checks
+from sqltree.training.prepare.features import read_features, read_folds
+from sqltree.training.prepare.target import Target, infer_task, read_target
+from sqltree.training.prepare.training_set import prepare
 from sqltree.training.pruning.cost import weakest_links
 from sqltree.training.pruning.losses import Loss, validation_losses
 from sqltree.training.ranking import Scores, score_features
-from sqltree.training.target import Target, infer_task, read_target
 from sqltree.training.train import train
 from sqltree.wording.phrases import describe_first_branch
 
@@ -41,7 +43,7 @@ def fit(
     sample_weight: str | None = None,
     validation: Any = None,
 ) -> Model:
-    """Without a `task`, the target's values decide it."""
+    """Train a model. Without a `task`, the target's values decide it."""
     parameters = parameters or {}
     is_unused = left_out(features, exclude, target, sample_weight, parameters.get("cv"))
     table = open_source(source, reading=Reading(is_unused=is_unused))
@@ -49,8 +51,8 @@ def fit(
     weight = None if sample_weight is None else columns.weight(sample_weight)
     # Opened now, so that a misspelt path does not wait for the tree to be grown.
     held_out = None if validation is None else open_source(validation, known=columns.as_features())
-    with table.engine.workspace() as space, progress_bar() as report:
-        rows = _source(table)
+    with table.engine.workspace() as space, with_local_duckdb(space) as spaces, progress_bar() as report:
+        rows = _user_rows(table)
         task = task or _inferred_task(space, rows, columns.feature(target, "The target"), algorithm)
         settings = configure(algorithm, task, parameters)
         recorded = {name: getattr(settings, name) for name in learner_for(algorithm, task).parameters}
@@ -64,12 +66,13 @@ def fit(
 
         known = read_target(space, rows, outcome, weight, settings.class_weight)
         checks.check_holdout(settings, known.rows)
-        inputs = read_inputs(space, known, chosen, columns.names(features, "The feature"))
-        checks.check_inputs(settings, inputs)
+        profiles = read_features(space, known, chosen, columns.names(features, "The feature"))
+        checks.check_features(settings, profiles)
         folds = read_folds(space, known, fold) if fold and settings.cross_validates else None
-        blank = Model(algorithm, tuple(x.feature for x in inputs), outcome, known.classes, (), recorded)
+        blank = Model(algorithm, tuple(x.feature for x in profiles), outcome, known.classes, (), recorded)
         validator = partial(_validation_losses, held_out, known, weight) if held_out else None
-        model = train(stage(space, settings, known, inputs, folds), blank, validator, report)
+        data = prepare(spaces, settings, known, profiles, folds)
+        model = train(spaces, settings, data, blank, validator, report)
     checks.warn_of_leak(model)
     return model
 
@@ -77,7 +80,7 @@ def fit(
 def pruning_path(
     source: Any, *, parameters: Mapping[str, Any], **arguments: Any
 ) -> tuple[list[float], list[float]]:
-    """The values of `ccp_alpha` at which the tree loses a branch, and its leaves' impurity after each."""
+    """List the values of `ccp_alpha` at which the tree loses a branch, and its impurity after each."""
     links = list(weakest_links(fit(source, parameters={**parameters, "ccp_alpha": 0.0}, **arguments).tree))
     return [link.alpha for link in links], [link.impurity for link in links]
 
@@ -91,7 +94,7 @@ def rank_splits(
     exclude: Sequence[str] | None = None,
     categorical_features: Sequence[str] | str | None = None,
 ) -> pd.DataFrame:
-    """How well each feature splits the classes of `target`, best first, in the rows that meet `where`.
+    """Rank the features by how well they split the classes of `target`, in the rows that meet `where`.
 
     `entropy`, `conditional_entropy`, `gain`, `split_info` and `gain_ratio` are in bits, for a branch a level
     or for the best threshold. `gini` is that of `split`: the threshold, or the best level against the rest.
@@ -99,14 +102,13 @@ def rank_splits(
     whole = open_source(source, reading=Reading().leaving_out(left_out(features, exclude, target), where))
     table = whole if where is None else whole.where(where)
     columns = Columns(table.columns)
-    settings = Algorithm(criterion="entropy", categorical_split="multiway", missing="stop")
     outcome = _target_feature(columns, target, "classification")
     chosen = columns.features(features, exclude, categorical_features, [outcome], declared_categories(source))
-    with table.engine.workspace() as space:
-        known = read_target(space, _source(table), outcome, None)
-        inputs = read_inputs(space, known, chosen, columns.names(features, "The feature"))
-        scores = score_features(stage(space, settings, known, inputs, None))
-    blank = Model("id3", tuple(input_.feature for input_ in inputs), outcome, known.classes, ())
+    with table.engine.workspace() as space, with_local_duckdb(space) as spaces:
+        known = read_target(space, _user_rows(table), outcome, None)
+        profiles = read_features(space, known, chosen, columns.names(features, "The feature"))
+        scores = score_features(spaces, known, profiles)
+    blank = Model("id3", tuple(x.feature for x in profiles), outcome, known.classes, ())
     return _ranking(blank, scores)
 
 
@@ -123,11 +125,11 @@ def _ranking(blank: Model, scores: Mapping[int, Scores]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["feature", *figures, "split", "gini_one_vs_rest"])
 
 
-def _source(table: Table) -> Source:
-    return Source(table.relation, table.engine.dialect)
+def _user_rows(table: Table) -> UserRows:
+    return UserRows(table.relation, table.engine.dialect)
 
 
-def _inferred_task(space: Workspace, rows: Source, target: Feature, algorithm: str) -> Task:
+def _inferred_task(space: Workspace, rows: UserRows, target: Feature, algorithm: str) -> Task:
     return infer_task(space, rows, target) if (algorithm, "regression") in LEARNERS else "classification"
 
 
@@ -136,7 +138,7 @@ def _target_feature(columns: Columns, name: str, task: Task) -> Feature:
     if task == "regression" and target.kind not in NUMBER_KINDS:
         raise ColumnError(
             f"The target {target.name!r} holds {target.kind} values, and regression needs numbers. "
-            "Use DecisionTreeClassifier."
+            f"Use {terms.learner('classification')}."
         )
     return target
 
@@ -147,12 +149,13 @@ def _fold_feature(columns: Columns, cv: int | str) -> Feature | None:
 
 def _with_validation(settings: Algorithm) -> Algorithm:
     if not settings.validates:
-        raise ParameterError('validation= needs prune="reduced_error" or prune="early_stopping".')
+        pruners = " or ".join(terms.setting("prune", name) for name in ("reduced_error", "early_stopping"))
+        raise ParameterError(f"{terms.keyword('validation')} needs {pruners}.")
     return replace(settings, validation_fraction=0.0)
 
 
 def _validation_losses(table: Table, trained: Target, weight: Feature | None, model: Model) -> list[Loss]:
-    """The validation rows count by their weights if they have that column."""
+    """Find each node's loss on the validation rows, which count by their weights if they have any."""
     if weight and weight.name.lower() not in {column.name.lower() for column in table.columns}:
         weight = None
     try:
@@ -160,5 +163,5 @@ def _validation_losses(table: Table, trained: Target, weight: Feature | None, mo
     except ColumnError as error:
         raise ColumnError(f"Cannot use the validation rows. {error}") from None
     with table.engine.workspace() as space:
-        held_out = read_target(space, _source(table), model.target, weight, like=trained)
+        held_out = read_target(space, _user_rows(table), model.target, weight, like=trained)
         return validation_losses(space, held_out, model)

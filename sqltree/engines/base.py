@@ -14,11 +14,12 @@ from sqlglot import exp
 
 from sqltree.dialects import Dialect
 from sqltree.engines.interrupts import stopping_on_ctrl_c
+from sqltree.engines.tuning import Tuning
 from sqltree.errors import DataError, EngineError
 from sqltree.model import Column, Kind, Value
-from sqltree.sql.build import Relation, select, user_named
+from sqltree.sql.build import Relation, select, user_named, with_cast_doubles
 from sqltree.sql.identifiers import scratch_name, table_named
-from sqltree.sql.rendering import render
+from sqltree.sql.rendering import render, render_for_log
 
 log = logging.getLogger("sqltree.sql")
 
@@ -28,6 +29,14 @@ Creatable = Literal["TABLE", "VIEW"]
 
 BATCH_ROWS = 50_000
 
+# The purposes of statements that every engine sends.
+DESCRIBING = "Find the columns and their types."
+LISTING = "List the tables."
+FETCHING = "Fetch the rows."
+CREATING = "Store the result under its name."
+DROPPING = "Drop what is no longer needed."
+SETTING = "Adjust a setting for this job."
+
 _turns: "weakref.WeakValueDictionary[int, threading.RLock]" = weakref.WeakValueDictionary()
 
 
@@ -35,12 +44,7 @@ class Engine(ABC):
     """A connection that runs sqlglot trees."""
 
     dialect: Dialect
-
-    # True where a table is written a column at a time, so that it pays to pack narrow columns into one.
-    columnar = False
-
-    # True where GROUPING SETS on one scan is quicker than a GROUP BY for each feature.
-    groups_in_one_scan = False
+    tuning = Tuning()
 
     def __init__(self, connection: Any, *, owned: bool = False) -> None:
         """An `owned` connection is sqltree's to close; any other is left as it was found."""
@@ -55,11 +59,11 @@ class Engine(ABC):
 
     @abstractmethod
     def columns(self, source: Relation) -> list[Column]:
-        """The names and kinds of a source's columns."""
+        """Find the names and kinds of a source's columns."""
 
     @abstractmethod
     def table_names(self) -> list[str]:
-        """The user's tables and views, to suggest in place of a misspelt one."""
+        """List the user's tables and views, to suggest in place of a misspelt one."""
 
     @abstractmethod
     def create(self, what: Creatable, name: exp.Table, query: exp.Query, *, replace: bool) -> None:
@@ -69,48 +73,51 @@ class Engine(ABC):
         if self.owned:
             self.connection.close()
 
-    def run(self, statement: str, purpose: str = "") -> list[Row]:
-        with self._sending(statement):
-            return self._run(statement)
+    def run(self, statement: str, purpose: str) -> list[Row]:
+        """Run a statement and give its rows. `purpose` is a sentence of ours, for its opening comment."""
+        with self._sending(statement, purpose) as commented:
+            return self._run(commented)
 
     def render(self, statement: exp.Expr) -> str:
-        return render(statement, self.dialect.name, pretty=log.isEnabledFor(logging.DEBUG))
+        if self.dialect.double:  # an exponent alone would make a decimal there, or be misread
+            statement = with_cast_doubles(statement)
+        return (render_for_log if log.isEnabledFor(logging.DEBUG) else render)(statement, self.dialect.name)
 
     def reusable(self, query: exp.Query) -> exp.Query:
-        """A query that will be part of many statements, in the form that is quickest to render."""
+        """Put a query that will be part of many statements in the form that is quickest to render."""
         return query
 
-    def fetch(self, query: exp.Query, purpose: str = "") -> list[Row]:
-        return self.run(self.render(query))
+    def fetch(self, query: exp.Query, purpose: str) -> list[Row]:
+        return self.run(self.render(query), purpose)
 
     def batches(self, query: exp.Query) -> Iterator[list[Row]]:
-        """The rows of a result that may not fit in memory."""
-        yield self.fetch(query)
+        """Fetch a result that may not fit in memory."""
+        yield self.fetch(query, FETCHING)
 
     def table(self, name: str) -> exp.Table:
-        """The table that `schema.table` means here, quoted."""
+        """Give the table that `schema.table` means here, quoted."""
         return table_named(name, self.dialect)
 
     def exists(self, table: exp.Table) -> bool:
         try:
-            self.fetch(select(table).limit(0))
+            self.fetch(select(table).limit(0), "See whether the table exists.")
         except EngineError:
             return False
         return True
 
     def value(self, fetched: Any, kind: Kind) -> Value:
-        """What the driver gave for a column of this kind, as the model's type for the kind."""
+        """Convert what the driver gave for a column of this kind to the model's type for the kind."""
         return fetched if fetched is None else _CONVERSIONS[kind](fetched)  # type: ignore[return-value]
 
     def constants(self, columns: Constants) -> exp.Query:
-        """A query that gives these equally long, non-empty columns of BIGINTs and finite DOUBLEs."""
+        """Make a query that gives these equally long, non-empty columns of BIGINTs and finite DOUBLEs."""
         # One text a column: parsers take many times as long over the same numbers in VALUES.
         unnested = (exp.Anonymous(this="UNNEST", expressions=[self._array(x)]) for x in columns.values())
         return exp.Select(expressions=list(map(user_named, unnested, columns)))
 
     @contextmanager
     def workspace(self) -> Iterator["Workspace"]:
-        """Scratch space and settings for one job. All is dropped and restored however the job ends."""
+        """Open scratch space and settings for one job. All is dropped and restored however it ends."""
         with self._turn, self._workspace() as space, stopping_on_ctrl_c():
             yield space
 
@@ -121,10 +128,11 @@ class Engine(ABC):
             yield space
 
     @contextmanager
-    def _sending(self, statement: str) -> Iterator[None]:
+    def _sending(self, statement: str, purpose: str) -> Iterator[str]:
+        commented = f"-- sqltree: {purpose}\n{statement}"
         with self._turn:
-            log.debug("%s", statement)
-            yield
+            log.debug("%s", commented)
+            yield commented
 
     def _array(self, values: Sequence[float]) -> exp.Expr:
         number = exp.DataType(this=exp.DataType.Type[number_type(values)])
@@ -138,23 +146,20 @@ class Engine(ABC):
 class Workspace:
     """Temporary tables under unique names."""
 
-    # False where a stored query can only be repeated as a CTE in each query that reads it.
-    keeps_tables = True
-
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
         self._prefix = scratch_name()
         self._made = 0
         self._live: dict[str, None] = {}
 
-    def fetch(self, query: exp.Query, purpose: str = "") -> list[Row]:
-        return self.engine.fetch(query)
+    def fetch(self, query: exp.Query, purpose: str) -> list[Row]:
+        return self.engine.fetch(query, purpose)
 
-    def store(self, query: exp.Query, name: str, purpose: str = "") -> exp.Table:
+    def store(self, query: exp.Query, name: str, purpose: str) -> exp.Table:
         self._made += 1
         name = f"{self._prefix}_{name}_{self._made}"
         self._live[name] = None  # first, since Ctrl-C can come between the making and the noting
-        self._create(name, query)
+        self._create(name, query, purpose)
         return exp.table_(name)
 
     def drop(self, table: exp.Table) -> None:
@@ -165,32 +170,30 @@ class Workspace:
         for name in list(self._live):
             self.drop(exp.table_(name))
 
-    def _create(self, name: str, query: exp.Query) -> None:
-        self.engine.run(f"CREATE TEMPORARY TABLE {name} AS {self.engine.render(query)}")
+    def _create(self, name: str, query: exp.Query, purpose: str) -> None:
+        self.engine.run(f"CREATE TEMPORARY TABLE {name} AS\n{self.engine.render(query)}", purpose)
 
     def _drop(self, name: str) -> None:
-        self.engine.run(f"DROP TABLE IF EXISTS {name}")
+        self.engine.run(f"DROP TABLE IF EXISTS {name}", DROPPING)
 
 
 class ReadOnlyWorkspace(Workspace):
     """Where no table can be made: each query starts with the stored ones that it needs, as CTEs."""
-
-    keeps_tables = False
 
     def __init__(self, engine: Engine) -> None:
         super().__init__(engine)
         self._steps: dict[str, exp.CTE] = {}
         self._needs: dict[str, set[str]] = {}
 
-    def fetch(self, query: exp.Query, purpose: str = "") -> list[Row]:
+    def fetch(self, query: exp.Query, purpose: str) -> list[Row]:
         needed = self._needed_by(query)
         steps = [step for name, step in self._steps.items() if name in needed]
         if steps:
             query = query.copy()
             query.set("with_", exp.With(expressions=[*steps, *query.ctes]))
-        return self.engine.fetch(query)
+        return self.engine.fetch(query, purpose)
 
-    def _create(self, name: str, query: exp.Query) -> None:
+    def _create(self, name: str, query: exp.Query, purpose: str) -> None:
         self._needs[name] = {name} | self._needed_by(query)
         alias = exp.TableAlias(this=exp.to_identifier(name))
         self._steps[name] = exp.CTE(this=query, alias=alias, materialized=True)
@@ -215,7 +218,7 @@ def finishing(clean_up: Callable[[], object]) -> Iterator[None]:
 
 
 def by_column(names: str, rows: Iterable[Sequence[float]]) -> Constants:
-    """`names` has a word for each column."""
+    """Turn rows into columns. `names` has a word for each column."""
     return dict(zip(names.split(), zip(*rows, strict=True), strict=True))
 
 

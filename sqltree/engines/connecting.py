@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from sqltree import terms
 from sqltree.engines.base import Engine
 from sqltree.engines.duckdb import DuckDB
 from sqltree.engines.postgres import Postgres
@@ -51,7 +52,8 @@ def engine_for(target: Any, threads: int | None, memory_limit: str | None) -> En
         return SQLite.from_file(":memory:" if path in ("", ":memory:") else _existing(path))
     if scheme in ("postgresql", "postgres"):
         return Postgres.from_url(f"postgresql://{rest}")
-    raise ParameterError(f"sqltree does not train on {scheme!r}, though to_sql may score there. {_CHOICES}")
+    export = terms.either("to_sql", "sqltree export")
+    raise ParameterError(f"sqltree does not train on {scheme!r}, though {export} may score there. {_CHOICES}")
 
 
 def _live(connection: object) -> Engine:
@@ -80,5 +82,6 @@ def _existing(path: str) -> Path:
 def _refuse_limits(threads: int | None, memory_limit: str | None) -> None:
     if threads is not None or memory_limit is not None:
         raise ParameterError(
-            "threads and memory_limit are for a DuckDB that sqltree opens. Set them in your database instead."
+            f"{terms.parameter('threads')} and {terms.parameter('memory_limit')} are for a DuckDB that "
+            "sqltree opens. Set them in your database instead."
         )

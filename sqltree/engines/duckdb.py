@@ -13,10 +13,24 @@ import duckdb
 import pandas as pd
 from sqlglot import exp
 
+from sqltree import terms
 from sqltree.dialects import dialect_named
-from sqltree.engines.base import Constants, Creatable, Engine, Row, Workspace, finishing, log
+from sqltree.engines.base import (
+    CREATING,
+    DESCRIBING,
+    LISTING,
+    SETTING,
+    Constants,
+    Creatable,
+    Engine,
+    Row,
+    Workspace,
+    finishing,
+    log,
+)
 from sqltree.engines.interrupts import stopping_on_ctrl_c
 from sqltree.engines.memory import MemoryDatabase
+from sqltree.engines.tuning import Tuning
 from sqltree.errors import EngineError, OutputError, ParameterError
 from sqltree.model import Column, Kind
 from sqltree.sql.build import Relation, duckdb_sql, select, user_named
@@ -50,7 +64,7 @@ class ExhaustedError(EngineError):
 
 class DuckDB(Engine):
     dialect = dialect_named("duckdb")
-    columnar = True
+    tuning = Tuning(min_packed_rows=15_000, min_rows_a_grouped_feature=1000, features_a_cross_join=32)
 
     # True if the database is in memory and nobody else can reach it.
     private = False
@@ -76,8 +90,7 @@ class DuckDB(Engine):
 
     def columns(self, source: Relation) -> list[Column]:
         # Binding runs nothing, so a misspelt name does not abort the user's transaction.
-        statement = self.render(select(source))
-        with self._sending(statement), self._guarded():
+        with self._sending(self.render(select(source)), DESCRIBING) as statement, self._guarded():
             bound = self._bind(statement)
             return [Column(name, _kind(type_), str(type_)) for name, type_, *_ in bound.description]
 
@@ -87,7 +100,7 @@ class DuckDB(Engine):
         return False
 
     def table_names(self) -> list[str]:
-        listed = self.run("SELECT table_schema, table_name FROM information_schema.tables")
+        listed = self.run("SELECT table_schema, table_name FROM information_schema.tables", LISTING)
         return [name if schema == "main" else f"{schema}.{name}" for schema, name in listed]
 
     def reusable(self, query: exp.Query) -> exp.Query:
@@ -106,9 +119,9 @@ class DuckDB(Engine):
         places = exp.Anonymous(this="GENERATE_SERIES", expressions=[exp.convert(1), exp.convert(size)])
         return select(exp.Table(this=places), *map(user_named, cells, columns))
 
-    def fetch(self, query: exp.Query, purpose: str = "") -> list[Row]:
+    def fetch(self, query: exp.Query, purpose: str) -> list[Row]:
         try:
-            return super().fetch(query)
+            return super().fetch(query, purpose)
         except EngineError as error:
             if "'pytz'" not in str(error):
                 raise
@@ -118,18 +131,17 @@ class DuckDB(Engine):
             for number, column in enumerate(self.columns(query), start=1)
             for position in [exp.PositionalColumn(this=exp.convert(number))]
         ]
-        return super().fetch(select(query, *values))
+        return super().fetch(select(query, *values), purpose)
 
-    def frame(self, query: exp.Query, purpose: str = "") -> pd.DataFrame:
-        statement = self.render(query)
-        with self._sending(statement), self._guarded():
+    def frame(self, query: exp.Query, purpose: str) -> pd.DataFrame:
+        with self._sending(self.render(query), purpose) as statement, self._guarded():
             frame: pd.DataFrame = self._execute(statement).df()
         return frame
 
-    def keep(self, query: exp.Query, purpose: str = "") -> exp.Table:
-        """A query's rows, in order, in a table that lasts as long as the connection."""
+    def keep(self, query: exp.Query, purpose: str) -> exp.Table:
+        """Store a query's rows, in order, in a table that lasts as long as the connection."""
         name = scratch_name()
-        self.run(f"CREATE TEMPORARY TABLE {name} AS {self.render(query)}")
+        self.run(f"CREATE TEMPORARY TABLE {name} AS {self.render(query)}", purpose)
         return exp.table_(name)
 
     def register(self, frame: object) -> exp.Table:
@@ -140,6 +152,10 @@ class DuckDB(Engine):
         self._registered.append(name)
         return exp.table_(name)
 
+    def unregister(self, frame: exp.Table) -> None:
+        self._registered.remove(frame.name)
+        self.connection.unregister(frame.name)
+
     def create(self, what: Creatable, name: exp.Table, query: exp.Query, *, replace: bool) -> None:
         if what == "VIEW" and not self.private and _reads_scratch(query):
             raise OutputError(
@@ -147,7 +163,8 @@ class DuckDB(Engine):
                 "Use create_table, or score a table of sqltree.connect(...)."
             )
         with self._turn, self._atomically():
-            self.run(f"CREATE {'OR REPLACE ' * replace}{what} {self.render(name)} AS {self.render(query)}")
+            target, body = self.render(name), self.render(query)
+            self.run(f"CREATE {'OR REPLACE ' * replace}{what} {target} AS {body}", CREATING)
             self.columns(name)  # fails for a view that now reads itself
 
     def close(self) -> None:
@@ -181,10 +198,11 @@ class DuckDB(Engine):
                     self._set(name, value)
             except EngineError as error:
                 self.close()
-                raise ParameterError(f"{name} cannot be {value!r}. Give one such as {example!r}.") from error
+                wrong = f"{terms.parameter(name)} cannot be {value!r}"
+                raise ParameterError(f"{wrong}. Give one such as {example!r}.") from error
 
     def _set(self, setting: str, value: object) -> None:
-        self.run(f"SET {setting} = {self.render(exp.Literal.string(value))}")
+        self.run(f"SET {setting} = {self.render(exp.Literal.string(value))}", SETTING)
 
     @contextmanager
     def _workspace(self) -> Iterator[Workspace]:
@@ -195,29 +213,30 @@ class DuckDB(Engine):
             yield stack.enter_context(super()._workspace())
 
     def _changed_settings(self) -> dict[str, tuple[str, str]]:
-        """The values of settings during a job, and after it."""
+        """Give the values of settings during a job, and after it."""
         if self._in_transaction():
             return {}  # an error would abort the transaction, and then nothing could be set back
         asked = ", ".join(f"CAST(current_setting('{name}') AS TEXT)" for name in TRAINING_SETTINGS)
-        [found] = self.run(f"SELECT {asked}")
+        [found] = self.run(f"SELECT {asked}", "Note the settings, to restore them later.")
         changes = zip(TRAINING_SETTINGS.items(), found, strict=True)
         return {name: (wanted, before) for (name, wanted), before in changes if wanted != before}
 
     def _in_transaction(self) -> bool:
-        return self.run("SELECT txid_current()") == self.run("SELECT txid_current()")
+        first, second = (self.run("SELECT txid_current()", "Look for an open transaction.") for _ in range(2))
+        return first == second
 
     @contextmanager
     def _atomically(self) -> Iterator[None]:
         if self._in_transaction():
             yield
             return
-        self.run("BEGIN")
+        self.run("BEGIN", CREATING)
         try:
             yield
         except BaseException:
-            self.run("ROLLBACK")
+            self.run("ROLLBACK", "Undo the change.")
             raise
-        self.run("COMMIT")
+        self.run("COMMIT", CREATING)
 
 
 class _PrivateDuckDB(DuckDB):
@@ -300,11 +319,12 @@ def _explained(error: duckdb.Error) -> EngineError:
     if "max_temp_directory_size" in message or "No space left" in message:
         return ExhaustedError(
             "DuckDB ran out of disk space. Free some, point TMPDIR at a larger disk (on your own connection, "
-            "set temp_directory and max_temp_directory_size), or raise memory_limit (--memory-limit)."
+            f"set temp_directory and max_temp_directory_size), or raise {terms.with_flag('memory_limit')}."
         )
     if isinstance(error, duckdb.OutOfMemoryException):
         return ExhaustedError(
-            "DuckDB ran out of memory. Raise memory_limit (--memory-limit), or lower threads (--threads)."
+            f"DuckDB ran out of memory. Raise {terms.with_flag('memory_limit')}, "
+            f"or lower {terms.with_flag('threads')}."
         )
     cause = re.split(r"\n\s*(?:Possible (?:fixes|Solution)|LINE \d)", message)[0]
     lines = [line[:300] for line in cause.splitlines() if line]

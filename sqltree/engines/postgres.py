@@ -10,7 +10,21 @@ import numpy as np
 from sqlglot import exp
 
 from sqltree.dialects import dialect_named
-from sqltree.engines.base import BATCH_ROWS, Creatable, Engine, ReadOnlyWorkspace, Row, Workspace
+from sqltree.engines.base import (
+    BATCH_ROWS,
+    CREATING,
+    DESCRIBING,
+    DROPPING,
+    FETCHING,
+    LISTING,
+    SETTING,
+    Creatable,
+    Engine,
+    ReadOnlyWorkspace,
+    Row,
+    Workspace,
+)
+from sqltree.engines.tuning import Tuning
 from sqltree.errors import EngineError
 from sqltree.model import Column, Kind
 from sqltree.sql.build import Relation, select
@@ -37,7 +51,7 @@ TRAINING_SETTINGS = {
 
 class Postgres(Engine):
     dialect = dialect_named("postgres")
-    groups_in_one_scan = True
+    tuning = Tuning(has_quick_grouping_sets=True)
 
     _in_job = False
 
@@ -55,7 +69,7 @@ class Postgres(Engine):
             reason = _without_password(str(error), url).splitlines()[0]
         else:
             engine = cls(connection, owned=True)
-            engine.run("SET temp_buffers = '256MB'")  # fixed for a session by its first temporary table
+            engine.run("SET temp_buffers = '256MB'", SETTING)  # fixed by the first temporary table
             return engine
         # Raised out here so that it does not carry the driver's error, which may quote the URL.
         raise EngineError(
@@ -63,15 +77,16 @@ class Postgres(Engine):
         )
 
     def columns(self, source: Relation) -> list[Column]:
-        statement = self.render(select(source).limit(0))
-        with self._sending(statement), self._cursor() as cursor:
+        empty = self.render(select(source).limit(0))
+        with self._sending(empty, DESCRIBING) as statement, self._cursor() as cursor:
             result = cursor.execute(statement, prepare=False).pgresult
             names = [column.name for column in cursor.description]
         types = self.run(
             "SELECT CASE WHEN typtype = 'e' THEN 'enum' ELSE typname::text END, format_type(oid, modifier) "
             f"FROM UNNEST(ARRAY{[result.ftype(place) for place in range(len(names))]}::oid[], "
             f"ARRAY{[result.fmod(place) for place in range(len(names))]}::int[]) "
-            "WITH ORDINALITY AS c (oid, modifier, place) JOIN pg_catalog.pg_type USING (oid) ORDER BY place"
+            "WITH ORDINALITY AS c (oid, modifier, place) JOIN pg_catalog.pg_type USING (oid) ORDER BY place",
+            DESCRIBING,
         )
         return [
             Column(name, KINDS.get(type_), full) for name, (type_, full) in zip(names, types, strict=True)
@@ -80,14 +95,14 @@ class Postgres(Engine):
     def table_names(self) -> list[str]:
         listed = self.run(
             "SELECT table_schema, table_name FROM information_schema.tables "
-            "WHERE table_schema NOT IN ('pg_catalog', 'information_schema')"
+            "WHERE table_schema NOT IN ('pg_catalog', 'information_schema')",
+            LISTING,
         )
         quoted = [[part if part == part.lower() else f'"{part}"' for part in parts] for parts in listed]
         return [name if schema == "public" else f"{schema}.{name}" for schema, name in quoted]
 
     def batches(self, query: exp.Query) -> Iterator[list[Row]]:
-        statement = self.render(query)
-        with self._sending(statement), self._cursor(scratch_name()) as cursor:
+        with self._sending(self.render(query), FETCHING) as statement, self._cursor(scratch_name()) as cursor:
             cursor.execute(statement)
             while batch := cursor.fetchmany(BATCH_ROWS):
                 yield batch
@@ -98,21 +113,23 @@ class Postgres(Engine):
             if replace and what == "TABLE":  # the query may read the old table, so that goes last
                 draft = name.copy()
                 draft.set("this", exp.to_identifier(scratch_name()))
-                self.run(f"CREATE TABLE {self.render(draft)} AS {body}")
-                self.run(f"DROP TABLE {target}")
-                self.run(f"ALTER TABLE {self.render(draft)} RENAME TO {self.render(name.this)}")
+                self.run(f"CREATE TABLE {self.render(draft)} AS {body}", CREATING)
+                self.run(f"DROP TABLE {target}", DROPPING)
+                self.run(f"ALTER TABLE {self.render(draft)} RENAME TO {self.render(name.this)}", CREATING)
             elif replace:
                 self._replace_view(target, body)
             else:
-                self.run(f"CREATE {what} {target} AS {body}")
+                self.run(f"CREATE {what} {target} AS {body}", CREATING)
 
     def _replace_view(self, target: str, body: str) -> None:
         try:
-            self.run(f"CREATE OR REPLACE VIEW {target} AS {body}")  # keeps grants and dependent views
+            self.run(
+                f"CREATE OR REPLACE VIEW {target} AS {body}", CREATING
+            )  # keeps grants and dependent views
         except EngineError:  # the columns have changed
-            self.run(f"DROP VIEW {target}")
-            self.run(f"CREATE VIEW {target} AS {body}")
-        self.run(f"SELECT * FROM {target} LIMIT 0")  # fails for a view that now reads itself
+            self.run(f"DROP VIEW {target}", DROPPING)
+            self.run(f"CREATE VIEW {target} AS {body}", CREATING)
+        self.run(f"SELECT * FROM {target} LIMIT 0", "Check that the view does not read itself.")
 
     def _run(self, statement: str) -> list[Row]:
         with self._cursor() as cursor:
@@ -137,7 +154,7 @@ class Postgres(Engine):
 
     @contextmanager
     def _transaction(self, *, undo: bool = False) -> Iterator[None]:
-        """A transaction, or a savepoint in the one that is open."""
+        """Open a transaction, or a savepoint in the one that is open."""
         with _translated_errors(), self.connection.transaction(force_rollback=undo):
             yield
 
@@ -149,13 +166,15 @@ class Postgres(Engine):
             was_in_job, self._in_job = self._in_job, True
             try:
                 if is_idle:  # every level sees the same rows, whoever writes meanwhile
-                    self.run("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+                    self.run("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ", SETTING)
                 self.run(
-                    "; ".join(f"SET LOCAL {name} = {value}" for name, value in TRAINING_SETTINGS.items())
+                    "; ".join(f"SET LOCAL {name} = {value}" for name, value in TRAINING_SETTINGS.items()),
+                    SETTING,
                 )
                 [(can_store,)] = self.run(
                     "SELECT current_setting('transaction_read_only') = 'off' "
-                    "AND has_database_privilege(current_database(), 'TEMP')"
+                    "AND has_database_privilege(current_database(), 'TEMP')",
+                    "See whether temporary tables can be made.",
                 )
                 yield _TemporaryTables(self) if can_store else ReadOnlyWorkspace(self)
             finally:
@@ -166,16 +185,17 @@ class Postgres(Engine):
 
 
 class _TemporaryTables(Workspace):
-    def _create(self, name: str, query: exp.Query) -> None:
-        super()._create(name, query)
+    def _create(self, name: str, query: exp.Query, purpose: str) -> None:
+        super()._create(name, query, purpose)
         # Nothing analyzes a temporary table unasked, and a guessing planner picks sorts and nested loops.
-        self.engine.run(f"SET LOCAL default_statistics_target = 10; ANALYZE {name}")
+        self.engine.run(
+            f"SET LOCAL default_statistics_target = 10; ANALYZE {name}", "Describe the table to the planner."
+        )
 
     def _drop(self, name: str) -> None:
         if self.engine.connection.info.transaction_status.name == "INTRANS":
-            self.engine.run(
-                f"TRUNCATE {name}; DROP TABLE {name}"
-            )  # DROP alone frees the disk only at the end
+            # DROP alone frees the disk only at the end.
+            self.engine.run(f"TRUNCATE {name}; DROP TABLE {name}", DROPPING)
 
 
 def _widened(row: Row, singles: set[int]) -> Row:
@@ -194,7 +214,7 @@ def _translated_errors() -> Iterator[None]:
 
 
 def _without_password(message: str, url: str) -> str:
-    """A password with a stray @, / or % is misread as other parts of the URL, so hide its pieces too."""
+    """Hide the password, and its pieces too: a stray @, / or % makes them other parts of the URL."""
     passwords = re.findall(r"://[^:/]*:(.*)@", url) + re.findall(r"password=([^&]*)", url)
     pieces = {piece for password in passwords for piece in [password, *re.split(r"[@/:?&=,]", password)]}
     for secret in sorted((pieces | set(map(unquote, pieces))) - {""}, key=len, reverse=True):

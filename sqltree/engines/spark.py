@@ -13,6 +13,11 @@ from sqlglot import exp
 from sqltree.dialects import dialect_named
 from sqltree.engines.base import (
     BATCH_ROWS,
+    CREATING,
+    DESCRIBING,
+    DROPPING,
+    FETCHING,
+    LISTING,
     Constants,
     Creatable,
     Engine,
@@ -43,27 +48,21 @@ class Spark(Engine):
     dialect = dialect_named("spark")
 
     def columns(self, source: Relation) -> list[Column]:
-        fields = self.apply(self.render(select(source)), lambda frame: frame.schema)
+        fields = self.apply(self.render(select(source)), DESCRIBING, lambda frame: frame.schema)
         return [
             Column(field.name, KINDS.get(field.dataType.typeName()), field.dataType.simpleString())
             for field in fields
         ]
-
-    def render(self, statement: exp.Expr) -> str:
-        statement = statement.copy()
-        for step in statement.find_all(exp.CTE):
-            step.set("materialized", None)  # Spark has no such hint
-        return super().render(statement)
 
     def exists(self, table: exp.Table) -> bool:
         with _translated_errors():  # PySpark would log a failed query at length
             return bool(self.connection.catalog.tableExists(self.render(table)))
 
     def table_names(self) -> list[str]:
-        return [name for _, name, _ in self.run("SHOW TABLES")]
+        return [name for _, name, _ in self.run("SHOW TABLES", LISTING)]
 
     def batches(self, query: exp.Query) -> Iterator[list[Row]]:
-        rows = self.apply(self.render(query), lambda frame: frame.toLocalIterator())
+        rows = self.apply(self.render(query), FETCHING, lambda frame: frame.toLocalIterator())
         with _translated_errors():
             while batch := list(islice(rows, BATCH_ROWS)):
                 yield batch
@@ -92,7 +91,7 @@ class Spark(Engine):
     def create(self, what: Creatable, name: exp.Table, query: exp.Query, *, replace: bool) -> None:
         target, body = self.render(name), self.render(query)
         if what == "VIEW" or not replace:
-            self.run(f"CREATE {'OR REPLACE ' * replace}{what} {target} AS {body}")
+            self.run(f"CREATE {'OR REPLACE ' * replace}{what} {target} AS {body}", CREATING)
             return
         # Spark's own catalog has no transactions, so the old table goes only once the new one is whole.
         draft = name.copy()
@@ -100,18 +99,18 @@ class Spark(Engine):
 
         def settle() -> None:
             if self.exists(name):
-                self.run(f"DROP TABLE IF EXISTS {self.render(draft)}")
+                self.run(f"DROP TABLE IF EXISTS {self.render(draft)}", DROPPING)
             else:
-                self.run(f"ALTER TABLE {self.render(draft)} RENAME TO {target}")
+                self.run(f"ALTER TABLE {self.render(draft)} RENAME TO {target}", CREATING)
 
         with finishing(settle):
-            self.run(f"CREATE TABLE {self.render(draft)} AS {body}")
-            self.run(f"DROP TABLE {target}")
+            self.run(f"CREATE TABLE {self.render(draft)} AS {body}", CREATING)
+            self.run(f"DROP TABLE {target}", DROPPING)
 
-    def apply(self, statement: str, action: Callable[[Any], T]) -> T:
-        """The result of an action on the statement's DataFrame."""
-        with self._sending(statement):
-            return self._cancellable(lambda: action(self.connection.sql(statement)))
+    def apply(self, statement: str, purpose: str, action: Callable[[Any], T]) -> T:
+        """Run an action on the statement's DataFrame."""
+        with self._sending(statement, purpose) as commented:
+            return self._cancellable(lambda: action(self.connection.sql(commented)))
 
     def _cancellable(self, work: Callable[[], T]) -> T:
         """Work in another thread, so that after Ctrl-C this one can cancel its jobs until it has ended."""
@@ -138,7 +137,7 @@ class Spark(Engine):
                     wait([outcome], timeout=0.2)
 
     def _run(self, statement: str) -> list[Row]:
-        return self.apply(statement, lambda frame: [tuple(row) for row in frame.collect()])
+        return self._cancellable(lambda: [tuple(row) for row in self.connection.sql(statement).collect()])
 
     @contextmanager
     def _workspace(self) -> Iterator[Workspace]:
@@ -169,43 +168,20 @@ class _Checkpoints(Workspace):
         super().__init__(engine)
         self._frames: dict[str, Any] = {}
 
-    def fetch(self, query: exp.Query, purpose: str = "") -> list[Row]:
-        with self._with_steps_stored(query) as short:
-            return super().fetch(short)
-
-    def _create(self, name: str, query: exp.Query) -> None:
+    def _create(self, name: str, query: exp.Query, purpose: str) -> None:
         def keep(frame: Any) -> None:
             self._frames[name] = frame.localCheckpoint()
             self._frames[name].createTempView(name)
 
-        with self._with_steps_stored(query) as short:
-            self.engine.apply(self.engine.render(short), keep)
-
-    @contextmanager
-    def _with_steps_stored(self, query: exp.Query) -> Iterator[exp.Query]:
-        """Spark would plan and run a MATERIALIZED step again in each place that reads it."""
-        steps: list[exp.CTE] = []
-        stored = []
-        for step in query.ctes:
-            if step.args.get("materialized"):
-                stored.append(self.store(_after(steps, select(step.this)), "step"))
-                step = exp.CTE(this=select(stored[-1]), alias=step.args["alias"])
-            steps.append(step)
-        yield _after(steps, query)
-        for table in stored:
-            self.drop(table)
+        self.engine.apply(self.engine.render(query), purpose, keep)
 
     def _drop(self, name: str) -> None:
-        self.engine.run(f"DROP VIEW IF EXISTS {name}")
+        self.engine.run(f"DROP VIEW IF EXISTS {name}", DROPPING)
         frame = self._frames.pop(name, None)
         # Spark has no public call that frees a checkpoint. Spark Connect frees it along with the DataFrame.
         if frame is not None and "_jdf" in vars(frame):
             with _translated_errors():
                 frame._jdf.queryExecution().analyzed().rdd().unpersist(False)
-
-
-def _after(steps: list[exp.CTE], query: exp.Query) -> exp.Query:
-    return type(query)(**{**query.args, "with_": exp.With(expressions=list(steps))}) if steps else query
 
 
 @contextmanager

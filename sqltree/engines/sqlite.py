@@ -11,6 +11,11 @@ from sqlglot import exp
 from sqltree.dialects import dialect_named
 from sqltree.engines.base import (
     BATCH_ROWS,
+    CREATING,
+    DESCRIBING,
+    DROPPING,
+    FETCHING,
+    LISTING,
     Constants,
     Creatable,
     Engine,
@@ -65,7 +70,7 @@ class SQLite(Engine):
     def columns(self, source: Relation) -> list[Column]:
         declared = self._declared_types(source)
         classes = [sql(_CLASS_OF_VALUE, "sqlite", x=exp.column(name, "s", quoted=True)) for name in declared]
-        [found] = self.fetch(select(source, *classes))
+        [found] = self.fetch(select(source, *classes), DESCRIBING)
         return [
             _column(name, type_, set(held.split(",")) if held else set())
             for (name, type_), held in zip(declared.items(), found, strict=True)
@@ -73,7 +78,8 @@ class SQLite(Engine):
 
     def table_names(self) -> list[str]:
         return [
-            name for (name,) in self.run("SELECT name FROM sqlite_master WHERE type IN ('table', 'view')")
+            name
+            for (name,) in self.run("SELECT name FROM sqlite_master WHERE type IN ('table', 'view')", LISTING)
         ]
 
     def render(self, statement: exp.Expr) -> str:
@@ -84,8 +90,7 @@ class SQLite(Engine):
         return super().render(steered)
 
     def batches(self, query: exp.Query) -> Iterator[list[Row]]:
-        statement = self.render(query)
-        with self._sending(statement), self._cursor() as cursor:
+        with self._sending(self.render(query), FETCHING) as statement, self._cursor() as cursor:
             cursor.execute(statement)
             while batch := cursor.fetchmany(BATCH_ROWS):
                 yield batch
@@ -107,9 +112,9 @@ class SQLite(Engine):
         with self._turn, self._savepoint():
             if what == "VIEW":
                 if replace:
-                    self.run(f"DROP VIEW {target}")
-                self.run(f"CREATE VIEW {target} AS {self.render(query)}")
-                self.run(f"SELECT * FROM {target} LIMIT 0")  # SQLite checks a view only when it is read
+                    self.run(f"DROP VIEW {target}", DROPPING)
+                self.run(f"CREATE VIEW {target} AS {self.render(query)}", CREATING)
+                self.run(f"SELECT * FROM {target} LIMIT 0", "Check that the view can be read.")
                 return
             # CREATE TABLE AS would forget which columns are dates and booleans.
             layout = ", ".join(
@@ -118,32 +123,32 @@ class SQLite(Engine):
             )
             space = Workspace(self)
             if replace:  # the query may read the old table
-                query = select(space.store(query, "draft"))
-                self.run(f"DROP TABLE {target}")
-            self.run(f"CREATE TABLE {target} ({layout})")
-            self.run(f"INSERT INTO {target} {self.render(query)}")
+                query = select(space.store(query, "draft", CREATING))
+                self.run(f"DROP TABLE {target}", DROPPING)
+            self.run(f"CREATE TABLE {target} ({layout})", CREATING)
+            self.run(f"INSERT INTO {target} {self.render(query)}", CREATING)
             space.clear()
 
     def _declared_types(self, source: Relation) -> dict[str, str]:
         if self._is_query_only():  # no view can be made, and only a table can be asked directly
             return self._table_types(source) if isinstance(source, exp.Table) else self._untyped(source)
         view = scratch_name()
-        with self._turn, finishing(lambda: self.run(f"DROP VIEW IF EXISTS {view}")):
-            self.run(f"CREATE TEMPORARY VIEW {view} AS {self.render(select(source))}")
+        with self._turn, finishing(lambda: self.run(f"DROP VIEW IF EXISTS {view}", DROPPING)):
+            self.run(f"CREATE TEMPORARY VIEW {view} AS {self.render(select(source))}", DESCRIBING)
             return self._table_types(exp.table_(view))
 
     def _table_types(self, table: exp.Table) -> dict[str, str]:
         schema = f"{self.render(table.args['db'])}." if table.db else ""
-        described = self.run(f"PRAGMA {schema}table_xinfo({self.render(table.this)})")
+        described = self.run(f"PRAGMA {schema}table_xinfo({self.render(table.this)})", DESCRIBING)
         return {name: type_ for _, name, type_, *_ in described} or self._untyped(table)
 
     def _untyped(self, source: Relation) -> dict[str, str]:
-        statement = self.render(select(source).limit(0))
-        with self._sending(statement), self._cursor() as cursor:
+        empty = self.render(select(source).limit(0))
+        with self._sending(empty, DESCRIBING) as statement, self._cursor() as cursor:
             return {name: "" for name, *_ in cursor.execute(statement).description}
 
     def _is_query_only(self) -> bool:
-        return self.run("PRAGMA query_only") == [(1,)]
+        return self.run("PRAGMA query_only", "See whether tables can be made.") == [(1,)]
 
     def _run(self, statement: str) -> list[Row]:
         with self._cursor() as cursor:
@@ -162,19 +167,19 @@ class SQLite(Engine):
     @contextmanager
     def _savepoint(self) -> Iterator[None]:
         name = scratch_name()
-        self.run(f"SAVEPOINT {name}")
-        with finishing(lambda: self.run(f"RELEASE {name}")):
+        self.run(f"SAVEPOINT {name}", CREATING)
+        with finishing(lambda: self.run(f"RELEASE {name}", CREATING)):
             try:
                 yield
             except BaseException:
                 if self.connection.in_transaction:
-                    self.run(f"ROLLBACK TO {name}")
+                    self.run(f"ROLLBACK TO {name}", "Undo the change.")
                 raise
 
     @contextmanager
     def _workspace(self) -> Iterator[Workspace]:
         try:
-            self.run("SELECT LN(1), FLOOR(1)")
+            self.run("SELECT FLOOR(1)", "Look for the math functions.")
         except EngineError as error:
             if "no such function" not in str(error):
                 raise
@@ -188,7 +193,7 @@ class SQLite(Engine):
 
 
 def _look_up_right_side(join: exp.Join) -> None:
-    """Left to itself, SQLite may pair all the rows of several small tables, or scan one for each row.
+    """Make SQLite scan a join's left side and look rows up in the right, rather than the reverse.
 
     It never reorders a CROSS JOIN, and indexes an untyped column only for a value with no type either.
     """
@@ -201,7 +206,7 @@ def _look_up_right_side(join: exp.Join) -> None:
 
 
 def _prefix_steps(statement: exp.Expr) -> None:
-    """In SQLite a step hides the user's table of its name even from itself, and from the steps before it."""
+    """Rename the steps, since in SQLite a step hides a user's table of its name even from itself."""
     steps = list(statement.find_all(exp.CTE))
     prefixed = {step.alias: f"sqltree_{step.alias}" for step in steps}
     for step in steps:

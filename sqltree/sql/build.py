@@ -12,10 +12,12 @@ from sqlglot import exp
 
 Expr = exp.Expr
 Relation = exp.Table | exp.Query
-Part = Expr | str | int | float | Sequence[Expr]
+Filler = Expr | str | int | float | Sequence[Expr]
+
+_FAN_OUT = 8
 
 
-def sql(template: str, dialect: str = "", /, **parts: Part) -> Expr:
+def sql(template: str, dialect: str = "", /, **parts: Filler) -> Expr:
     """Fill a template, putting a part in place of each `:name`.
 
     A number or a text becomes a literal, a list is spliced into the list that its placeholder stands in,
@@ -24,39 +26,41 @@ def sql(template: str, dialect: str = "", /, **parts: Part) -> Expr:
     return cast(Expr, _fill(_parse(template, dialect), parts))
 
 
-def query(template: str, dialect: str = "", /, **parts: Part) -> exp.Query:
+def query(template: str, dialect: str = "", /, **parts: Filler) -> exp.Query:
     """Fill a template that is a whole query."""
     return cast(exp.Query, sql(template, dialect, **parts))
 
 
-def duckdb_sql(template: str, /, **parts: Part) -> Expr:
+def duckdb_sql(template: str, /, **parts: Filler) -> Expr:
     """Fill a template that only DuckDB will run."""
     return sql(template, "duckdb", **parts)
 
 
-def duckdb_query(template: str, /, **parts: Part) -> exp.Query:
+def duckdb_query(template: str, /, **parts: Filler) -> exp.Query:
     """Fill a template of a whole query that only DuckDB will run."""
     return query(template, "duckdb", **parts)
 
 
 def column(name: str, table: str | None = None) -> exp.Column:
-    """A column that sqltree named itself."""
+    """Refer to a column that sqltree named itself."""
     return exp.Column(this=exp.Identifier(this=name), table=exp.Identifier(this=table) if table else None)
 
 
 def user_column(name: str, table: str | None = None) -> exp.Column:
-    """A column that a user named, and that may therefore hold any character."""
+    """Refer to a column that a user named, and that may therefore hold any character."""
     return exp.Column(
         this=exp.Identifier(this=name, quoted=True), table=exp.Identifier(this=table) if table else None
     )
 
 
 def named(value: Expr, name: str) -> Expr:
+    if isinstance(value, exp.Column) and value.name == name and not value.table and not value.this.quoted:
+        return value
     return exp.Alias(this=value, alias=exp.Identifier(this=name))
 
 
 def user_named(value: Expr, name: str) -> Expr:
-    """A value under a name that a user chose."""
+    """Give a value a name that a user chose."""
     return exp.Alias(this=value, alias=exp.Identifier(this=name, quoted=True))
 
 
@@ -64,15 +68,19 @@ def table(name: str) -> exp.Table:
     return exp.Table(this=exp.Identifier(this=name))
 
 
-def select(relation: Relation, *columns: Expr) -> exp.Select:
-    """`SELECT columns FROM relation AS s`; every column if none is given."""
+def select(relation: Relation, *values: Expr) -> exp.Select:
+    """Make `SELECT values FROM relation AS s`, or `SELECT *` if there are none."""
     alias = exp.TableAlias(this=exp.to_identifier("s"))
     source: Expr
     if isinstance(relation, exp.Table):
         source = exp.Table(**{**relation.args, "alias": alias})
     else:
         source = exp.Subquery(this=relation.unnest(), alias=alias)
-    return exp.Select(expressions=list(columns) or [exp.Star()], from_=exp.From(this=source))
+    return exp.Select(expressions=list(values) or [exp.Star()], from_=exp.From(this=source))
+
+
+def columns(*names: str) -> list[Expr]:
+    return [column(name) for name in names]
 
 
 def as_query(relation: Relation) -> exp.Query:
@@ -80,13 +88,13 @@ def as_query(relation: Relation) -> exp.Query:
 
 
 def table_function(name: str, argument: Any, /, **options: Any) -> exp.Table:
-    """A call of one of DuckDB's readers."""
+    """Call one of DuckDB's readers."""
     settings = [exp.EQ(this=exp.var(key), expression=constant(value)) for key, value in options.items()]
     return exp.Table(this=exp.Anonymous(this=name, expressions=[constant(argument), *settings]))
 
 
 def constant(value: Any) -> Expr:
-    """A Python value as a literal. A list becomes an array, and a mapping a struct."""
+    """Turn a Python value into a literal. A list becomes an array, and a mapping a struct."""
     if isinstance(value, Mapping):
         fields = [exp.PropertyEQ(this=exp.convert(k), expression=exp.convert(v)) for k, v in value.items()]
         return exp.Struct(expressions=fields)
@@ -105,8 +113,21 @@ def integer(value: int) -> Expr:
 
 
 def double(value: float) -> Expr:
-    """A finite double for a training query. It goes through text, which every engine reads exactly."""
-    return exp.Cast(this=exp.Literal.string(f"{value:.17g}"), to=exp.DataType(this=exp.DataType.Type.DOUBLE))
+    """Spell a finite double for a training query, with the exponent that makes it one in DuckDB."""
+    digits = repr(abs(float(value)))
+    number = exp.Literal(this=digits if "e" in digits else f"{digits.removesuffix('.0')}e0", is_string=False)
+    return exp.Neg(this=number) if value < 0 else number
+
+
+def with_cast_doubles(statement: Expr) -> Expr:
+    """Copy a statement with each `double` cast from text, which every engine reads exactly."""
+
+    def cast_double(node: Expr) -> Expr:
+        if isinstance(node, exp.Literal) and not node.is_string and "e" in node.name:
+            return sql("CAST(:digits AS DOUBLE)", digits=f"{float(node.name):.17g}")
+        return node
+
+    return statement.transform(cast_double)
 
 
 def total(terms: Iterable[Expr]) -> Expr:
@@ -127,6 +148,23 @@ def case(whens: Iterable[tuple[Expr, Expr]], default: Expr | None = None, of: Ex
     return exp.Case(this=of, ifs=ifs, default=default) if ifs else default or exp.Null()
 
 
+def search_case(whens: Sequence[tuple[Expr, Expr]], default: Expr | None = None) -> Expr:
+    """Make a CASE in which each condition implies all later ones. Many are nested, so that few are tried."""
+    if len(whens) <= _FAN_OUT:
+        return case(whens, default)
+    size = -(-len(whens) // _FAN_OUT)
+    runs = [whens[start : start + size] for start in range(0, len(whens), size)]
+    return case([(run[-1][0], search_case(run[:-1], run[-1][1])) for run in runs], default)
+
+
+def pick(selector: Expr, options: Mapping[int, Expr]) -> Expr:
+    """Make a CASE that gives the option with the selector's number, which must be among them."""
+    *others, (_, last) = sorted(options.items())
+    if len(others) < 4 * _FAN_OUT:
+        return case([(integer(number), option) for number, option in others], last, of=selector)
+    return search_case([(sql(":x <= :n", x=selector, n=number), option) for number, option in others], last)
+
+
 def union_all(queries: Iterable[exp.Query]) -> exp.Query:
     parts: list[Expr] = list(queries)
     # SQLite takes 500 terms in one compound query, and every parser has a limit on depth.
@@ -136,8 +174,8 @@ def union_all(queries: Iterable[exp.Query]) -> exp.Query:
     return cast(exp.Query, _union(parts))
 
 
-def with_steps(result: exp.Query, *, materialized: Sequence[str] = (), **steps: exp.Query) -> exp.Query:
-    """`WITH name AS (step), ... result`, in the order given."""
+def with_steps(result: exp.Query, materialized: Sequence[str] = (), /, **steps: exp.Query) -> exp.Query:
+    """Make `WITH name AS (step), ... result`, in the order given. `materialized` steps run once."""
     ctes = [
         exp.CTE(
             this=step,
@@ -152,11 +190,11 @@ def with_steps(result: exp.Query, *, materialized: Sequence[str] = (), **steps: 
     )
 
 
-def reading(reader: exp.Query, name: str, rows: exp.Table | exp.Query, *, once: bool) -> exp.Query:
-    """`reader`, with these rows under a name that it uses: worked out `once`, or else anew at each use."""
-    step = query("SELECT * FROM :rows AS r", rows=rows) if isinstance(rows, exp.Table) else rows
-    result = with_steps(reader, materialized=(), **{name: step})
-    result.ctes[0].set("materialized", once)
+def reading(reader: exp.Query, **steps: Relation) -> exp.Query:
+    """Put relations before a query, as steps with the names that it uses. A query is worked out once."""
+    result = with_steps(reader, **{name: as_query(rows) for name, rows in steps.items()})
+    for step, rows in zip(result.ctes, steps.values(), strict=False):
+        step.set("materialized", not isinstance(rows, exp.Table))
     return result
 
 
@@ -187,7 +225,7 @@ def _parse(template: str, dialect: str) -> Expr:
     return sqlglot.parse_one(template, read=dialect)
 
 
-def _fill(node: Any, parts: dict[str, Part]) -> Any:
+def _fill(node: Any, parts: dict[str, Filler]) -> Any:
     if isinstance(node, list):
         filled = [_fill(item, parts) for item in node]
         return [leaf for item in filled for leaf in (item if isinstance(item, list) else [item])]
@@ -206,7 +244,7 @@ def _aliased(relation: Expr, alias: Expr | None) -> Expr:
     return exp.Subquery(this=relation.this if isinstance(relation, exp.Subquery) else relation, alias=alias)
 
 
-def _part(part: Part, parent: Expr | None) -> Expr | list[Expr]:
+def _part(part: Filler, parent: Expr | None) -> Expr | list[Expr]:
     if isinstance(part, str):
         return exp.Literal.string(part)
     if isinstance(part, int | float):

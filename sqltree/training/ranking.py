@@ -4,20 +4,27 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 
-from sqltree.model import Groups, Test, Value
-from sqltree.queries.search.ranking import Ranking, feature_scores
-from sqltree.queries.search.sums import added_up
-from sqltree.training.counting import LevelCounter
-from sqltree.training.dataset import Dataset
-from sqltree.training.descent import Descent
-from sqltree.training.planning import plan_search
-from sqltree.training.splits import Cut
-from sqltree.training.thresholds import translations
+from sqltree.algorithms import Algorithm
+from sqltree.engines.local import Workspaces
+from sqltree.model import Test, Value
+from sqltree.queries.histograms.histogram import histograms
+from sqltree.queries.prepare.keys import FeatureProfile
+from sqltree.queries.search.feature_scores import FeatureScore, feature_scores
+from sqltree.sql.build import reading
+from sqltree.training.histograms.counting import Counter
+from sqltree.training.histograms.descent import Descent
+from sqltree.training.prepare.target import Target
+from sqltree.training.prepare.training_set import prepare
+from sqltree.training.splits.key_splits import Cut, LevelGroups
+from sqltree.training.splits.planning import plan_search
+from sqltree.training.splits.thresholds import Decoder
+
+_TEXTBOOK = Algorithm(criterion="entropy", categorical_split="multiway", missing="stop")
 
 
 @dataclass(frozen=True)
 class Scores:
-    """With gaps, `entropy` and `gini` are of the known rows, and `gain` is scaled by their share."""
+    """One feature's figures. With gaps, `entropy` and `gini` are of its known rows; `gain` is scaled down."""
 
     entropy: float
     conditional_entropy: float
@@ -28,39 +35,36 @@ class Scores:
     gini_by_level: Mapping[Value, float]
 
 
-def score_features(data: Dataset) -> dict[int, Scores]:
-    """For each feature that is known in some row."""
-    descent = Descent(data, data.rows)
-    search = plan_search(data, descent.node(0))
-    if not search.ordered and not search.level_counts:
+def score_features(
+    spaces: Workspaces, target: Target, features: Sequence[FeatureProfile]
+) -> dict[int, Scores]:
+    """Score each feature that is known in some row."""
+    data = prepare(spaces, _TEXTBOOK, target, features)
+    form, rows = replace(data.form, has_class_rows=False), data.staged.start()
+    root = Descent(rows, form.objective).totals
+    search = plan_search(_TEXTBOOK, data.encoding, form, root[0], spaces.data.engine.tuning)
+    if not search.ordered and not search.categorical:
         return {}
-    sums = added_up(LevelCounter(data, search.measures).of_root(), search.measures)
-    found = map(Ranking._make, data.space.fetch(feature_scores(search, sums)))
+    counts = Counter(spaces, rows.layout).count(rows.relation, form, root, has_others=False)
+    wanted = reading(feature_scores(search), histograms=histograms(form, counts))
+    found = map(FeatureScore._make, spaces.local.fetch(wanted, "Score each feature."))
     scores = {
-        feature: _scores(data, list(rows)) for feature, rows in groupby(found, key=lambda row: row.feature)
+        index: _scores(list(own), features[index], target.rows)
+        for index, own in groupby(found, key=lambda row: row.feature)
     }
-    valued = translations(data, [each.test for each in scores.values() if each.test])
-    return {feature: replace(each, test=each.test and valued[each.test]) for feature, each in scores.items()}
+    decoded = Decoder(spaces.data, data.encoding, _TEXTBOOK).tests(x.test for x in scores.values() if x.test)
+    return {index: replace(each, test=each.test and decoded[each.test]) for index, each in scores.items()}
 
 
-def _scores(data: Dataset, rows: Sequence[Ranking]) -> Scores:
-    best = min(rows, key=lambda row: round(row.gini, 12))
-    input_, test = data.inputs[best.feature], None
+def _scores(found: Sequence[FeatureScore], profile: FeatureProfile, rows: int) -> Scores:
+    best = min(found, key=lambda row: round(row.gini, 12))
+    test: Test | None = None
     by_level: dict[Value, float] = {}
-    if best.position is not None and input_.levels:
-        test = Groups(best.feature, ((int(best.position),), ()))
-        by_level = {input_.levels[int(row.position or 0) - 1]: max(row.gini, 0.0) for row in rows}
-    cut = None
-    if best.position is not None and best.high is not None:
-        cut = Cut.between(data.algorithm, best.feature, best.position, best.high)
-    gain = max(float(best.gain), 0.0)
-    left_over = max(best.entropy - gain * data.target.rows / input_.known, 0.0)
-    return Scores(
-        float(best.entropy),
-        left_over,
-        gain,
-        float(best.split_info),
-        max(best.gini, 0.0),
-        test or cut,
-        by_level,
-    )
+    if best.position is not None and profile.levels:
+        test = LevelGroups(best.feature, ((int(best.position),), ()), len(profile.levels))
+        by_level = {profile.levels[int(row.position or 0) - 1]: max(row.gini, 0.0) for row in found}
+    elif best.position is not None and best.next_position is not None:
+        test = Cut.between(_TEXTBOOK, best.feature, best.position, best.next_position)
+    gain = max(best.gain, 0.0)
+    left_over = max(best.entropy - gain * rows / profile.known, 0.0)
+    return Scores(best.entropy, left_over, gain, best.split_info, max(best.gini, 0.0), test, by_level)

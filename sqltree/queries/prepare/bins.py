@@ -1,17 +1,17 @@
 """From keys to bins by arithmetic, and the sample that shows which arithmetic suits a column."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
 
 from sqlglot import exp
 
-from sqltree.queries.prepare.keys import Input, key_column
-from sqltree.queries.prepare.source import Relation
+from sqltree.queries.prepare.keys import FeatureProfile, key_column
 from sqltree.queries.prepare.staging import GOLDEN_RATIO
-from sqltree.sql.build import Expr, case, query, sql, total, union_all
+from sqltree.queries.unpivot import FeatureGrouping, RowsWith
+from sqltree.sql.build import Expr, Relation, case, duckdb_query, named, query, sql, total
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Piece:
     is_dense: bool = False  # keys lie all over its bins, so the edges themselves make good thresholds
 
     def place(self, key: float) -> int:
-        """The very arithmetic of `_placed`, so that no key can fall outside its piece's bins."""
+        """Count the steps up to a key, by the very arithmetic of the SQL, so that the two agree."""
         if not self.step:
             return 0
         top, bottom = self.step.as_integer_ratio()
@@ -43,7 +43,7 @@ def bin_count(pieces: Sequence[Piece]) -> int:
 
 
 def bin_of(pieces: Sequence[Piece], key: float) -> int:
-    """The bin that `binned` gives."""
+    """Find the bin that `binned` gives in SQL."""
     first = 1
     for piece in pieces[:-1]:
         if key <= piece.high:
@@ -63,7 +63,7 @@ def upper_edge(pieces: Sequence[Piece], bin_: int) -> Fraction:
 
 
 def binned(key: Expr, pieces: Sequence[Piece], *, whole: bool, has_gaps: bool, first: int = 1) -> Expr:
-    """The key's bin, counting from `first`. It never falls as the key rises, and is NULL for NULL."""
+    """Give the key's bin, counting from `first`. It never falls as the key rises, and is NULL for NULL."""
     if len(pieces) == 1:
         return _placed(key, pieces[0], first, whole=whole, has_gaps=has_gaps)
     left, right = pieces[: len(pieces) // 2], pieces[len(pieces) // 2 :]
@@ -83,63 +83,58 @@ def _placed(key: Expr, piece: Piece, first: int, *, whole: bool, has_gaps: bool)
     return sql("CEIL(:key / :step) - :offset", key=key, step=float(piece.step), offset=offset)
 
 
-def sample(keyed: Relation, inputs: Mapping[int, Input], share: float) -> exp.Query:
-    """About a share of the rows, picked by their values alone: the same in any order, and on any engine."""
+def sample(rows: Relation, features: Mapping[int, FeatureProfile], share: float) -> exp.Query:
+    """Pick about a share of the keyed rows by their values alone: the same in any order and on any engine."""
     terms = []
-    for position, (index, input_) in enumerate(inputs.items(), start=1):
+    for position, (index, profile) in enumerate(features.items(), start=1):
         key, factor = key_column(index), 2.0**30 * (1 + position * GOLDEN_RATIO % 1)
-        term = sql(":key * :factor", key=key, factor=factor / max(abs(input_.low), abs(input_.high), 1e-200))
+        size = max(abs(profile.low), abs(profile.high), 1e-200)
+        term = sql(":key * :factor", key=key, factor=factor / size)
         if position == 1:  # beside one huge outlier, all other values would hash alike
             term = sql(":term + :key / (ABS(:key) + 1) * :factor", term=term, key=key, factor=factor / math.e)
-        terms.append(sql("COALESCE(:term, 0)", term=term) if input_.has_gaps else term)
+        terms.append(sql("COALESCE(:term, 0)", term=term) if profile.has_gaps else term)
     # The constant keeps rows of zeros, which are often many, out of the sample.
     hashed = sql(":terms + :phase", terms=total(terms), phase=GOLDEN_RATIO)
     return query(
-        "SELECT :keys FROM (SELECT k.*, :hashed AS hashed FROM :keyed AS k) AS h "
+        "SELECT :keys FROM (SELECT keyed.*, :hashed AS hashed FROM :rows AS keyed) AS hashed_rows "
         "WHERE hashed - FLOOR(hashed) < :share",
-        keys=[key_column(index) for index in inputs],
+        keys=[key_column(index) for index in features],
         hashed=hashed,
-        keyed=keyed,
+        rows=rows,
         share=share,
     )
 
 
-def landmarks(
-    keyed: Relation, features: Sequence[int], *, cells: int, fine_tails: bool, few: int, heavy: float
-) -> exp.Query:
-    """Each feature's least key, the keys that end its quantile cells, and those with a `heavy` share of rows.
+def key_counts(grouping: FeatureGrouping, rows_with: RowsWith, features: Iterable[int]) -> exp.Query:
+    """Count the rows that have each key of each feature."""
+    values = {index: {"sort_key": key_column(index)} for index in features}
+    return grouping.grouped(rows_with, values, ["sort_key"], [named(sql("COUNT(*)"), "row_count")])
 
-    A feature with at most `few` distinct keys gives them all. Rows: feature, key, share, distinct keys.
+
+def landmarks(counts: Relation, *, cells: int, fine_tails: bool, few: int, heavy: float) -> exp.Query:
+    """Find each feature's least key, the keys that end its quantile cells, and those with a `heavy` share.
+
+    It reads `key_counts`, in DuckDB. A feature with at most `few` distinct keys gives them all.
+    Rows: feature, key, its share of the rows, and the feature's number of distinct keys.
     """
-    # Unlike a sine, a square root is rounded alike by every engine.
     cell = "FLOOR(:cells * (SQRT(:u) - SQRT(1 - :u) + 1) / 2)" if fine_tails else "FLOOR(:cells * :u)"
-    counts = union_all(
-        query(
-            "SELECT :index AS feature, :key AS k, COUNT(*) AS n FROM :keyed AS r "
-            "WHERE :key IS NOT NULL GROUP BY :key",
-            index=index,
-            key=key_column(index),
-            keyed=keyed,
-        )
-        for index in features
-    )
     # A common value counts for one cell at most, which leaves the other cells to the other values.
-    return query(
+    return duckdb_query(
         """
-        WITH counts AS MATERIALIZED (SELECT * FROM :counts AS u),
-        sizes AS (SELECT feature, SUM(n) AS known, COUNT(*) AS kinds FROM counts GROUP BY feature),
-        capped AS MATERIALIZED (
-            SELECT c.feature, k, kinds, CAST(n AS DOUBLE) / known AS share,
-                   CAST(CASE WHEN n * :cells > known THEN CEIL(known / :cells) ELSE n END AS DOUBLE) AS own
-            FROM counts AS c JOIN sizes AS z ON c.feature = z.feature),
-        running AS (
-            SELECT c.*, whole,
-                   SUM(own) OVER (PARTITION BY c.feature ORDER BY k ROWS UNBOUNDED PRECEDING) AS upto
-            FROM capped AS c JOIN (SELECT feature, SUM(own) AS whole FROM capped GROUP BY feature) AS z
-              ON c.feature = z.feature)
-        SELECT feature, k, share, kinds FROM running
-        WHERE kinds <= :few OR share >= :heavy OR upto = own OR :after > :before
-        ORDER BY feature, k
+        WITH key_counts AS MATERIALIZED (SELECT * FROM :counts AS counts WHERE sort_key IS NOT NULL),
+        feature_sizes AS (
+            SELECT feature, SUM(row_count) AS known, COUNT(*) AS distinct_keys FROM key_counts GROUP BY ALL),
+        capped_counts AS MATERIALIZED (
+            SELECT feature, sort_key, distinct_keys, CAST(row_count AS DOUBLE) / known AS share,
+                   CASE WHEN row_count * :cells > known THEN CEIL(known / :cells) ELSE row_count END AS own
+            FROM key_counts JOIN feature_sizes USING (feature)),
+        capped_totals AS (SELECT feature, SUM(own) AS whole FROM capped_counts GROUP BY ALL),
+        running_counts AS (
+            SELECT *, SUM(own) OVER (PARTITION BY feature ORDER BY sort_key ROWS UNBOUNDED PRECEDING) AS upto
+            FROM capped_counts JOIN capped_totals USING (feature))
+        SELECT feature, sort_key, share, distinct_keys FROM running_counts
+        WHERE distinct_keys <= :few OR share >= :heavy OR upto = own OR :after > :before
+        ORDER BY feature, sort_key
         """,
         counts=counts,
         cells=float(cells),

@@ -1,96 +1,97 @@
 """Keys: each feature as a number that sorts as its values do, and is NULL where they are missing."""
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import cast
 
 from sqlglot import exp
 
 from sqltree.model import Feature, Value
-from sqltree.queries.prepare.source import Relation, Source
-from sqltree.sql.build import Expr, column, integer, left_join, named, query, sql, union_all
+from sqltree.queries.constants import constant_rows
+from sqltree.queries.prepare.user_rows import UserRows
+from sqltree.queries.unpivot import FeatureGrouping, RowsWith
+from sqltree.queries.values import compared, spelled
+from sqltree.sql.build import Expr, column, integer, left_join, named, sql
 
 # Up to this many levels, comparing with each is quicker than a join.
 MAX_COMPARED_LEVELS = 16
 
+# MySQL and SQLite allow about 60 tables in a join, and routing needs some too.
+MAX_LEVEL_JOINS = 32
+
 
 @dataclass(frozen=True)
-class Input:
+class FeatureProfile:
     """A feature, and what its column holds. A category's key is its level's position, from 1."""
 
     feature: Feature
     engine_type: str
-    known: int
+    known: int  # rows
     has_gaps: bool
     low: float = 0.0  # no key lies outside low to high
     high: float = 0.0
     ranked: bool = False  # a DOUBLE cannot stand for these values, so their ranks do
     has_nan: bool = False
     levels: tuple[Value, ...] = ()
-    codes: exp.Query | None = None  # gives `level` and `code`
 
     @property
     def has_whole_keys(self) -> bool:
         return self.ranked or self.feature.categorical or self.feature.kind in ("integer", "date")
 
     def has_at_most_keys(self, most: int) -> bool:
-        """As far as its range alone can show."""
+        """Say whether its range alone shows that it has so few keys."""
         return self.has_whole_keys and self.high - self.low < most
+
+    def admits(self, key: Expr) -> Expr:
+        """Give the condition that a key is one that the profile allows for."""
+        is_within = sql(":key BETWEEN :low AND :high", key=key, low=self.low, high=self.high)
+        return sql(":key IS NULL OR :is_within", key=key, is_within=is_within) if self.has_gaps else is_within
 
 
 def key_column(index: int) -> exp.Column:
-    return column(f"k{index}")
+    return column(f"key{index}")
 
 
-def level_codes(stored: Relation, index: int) -> exp.Query:
-    return query("SELECT level, code FROM :stored AS l WHERE feature = :index", stored=stored, index=index)
+def keyed(rows: UserRows, features: Mapping[int, FeatureProfile], others: Sequence[Expr] = ()) -> exp.Query:
+    """Give the user's rows as a `key_column` for each feature, and any other columns."""
+    many_levels = [index for index in features if len(features[index].levels) > MAX_COMPARED_LEVELS]
+    joined = sorted(many_levels, key=lambda index: -len(features[index].levels))[:MAX_LEVEL_JOINS]
+    keys = [
+        named(column("code", f"levels{index}") if index in joined else _key(rows, profile), f"key{index}")
+        for index, profile in features.items()
+    ]
+    return rows.select([*others, *keys], [_codes(rows, features[i], f"levels{i}") for i in joined])
 
 
-def keyed(source: Source, inputs: Mapping[int, Input], others: Sequence[Expr] = ()) -> exp.Query:
-    """The source's rows, as a `key_column` for each input, and any other columns."""
-    columns, joins = list(others), []
-    for index, input_ in inputs.items():
-        if input_.codes and len(input_.levels) > MAX_COMPARED_LEVELS:
-            alias, value = f"l{index}", source.value(input_.feature, may_be_nan=False)
-            on = sql(":level = :value", level=column("level", alias), value=value)
-            joins.append(left_join(input_.codes, alias, on))
-            key: Expr = column("code", alias)
-        else:
-            key = _key(source, input_)
-        columns.append(named(key, key_column(index).name))
-    return source.select(columns, joins)
+def _codes(rows: UserRows, profile: FeatureProfile, name: str) -> exp.Join:
+    kind, dialect = profile.feature.kind, rows.dialect
+    value = rows.value(profile.feature, may_be_nan=False)
+    is_own = sql(":level = :value", level=column("level", name), value=value)
+    if kind == "text" and dialect.numbered_texts:  # one text is parsed far more quickly than many
+        listed = exp.Literal.string(json.dumps(profile.levels, ensure_ascii=False))
+        return left_join(cast(exp.Query, spelled(dialect.numbered_texts, listed, dialect)), name, is_own)
+    codes = [[compared(level, kind, dialect), integer(code)] for code, level in enumerate(profile.levels, 1)]
+    table = constant_rows(codes, [exp.to_identifier("level"), exp.to_identifier("code")], name, dialect)
+    return exp.Join(this=table, side="LEFT", on=is_own)
 
 
-def _key(source: Source, input_: Input) -> Expr:
-    if not input_.known:
+def _key(rows: UserRows, profile: FeatureProfile) -> Expr:
+    if not profile.known:
         return sql("CAST(NULL AS INT)")
-    if input_.feature.categorical:
-        return source.lookup(input_.feature, [(v, integer(code)) for code, v in enumerate(input_.levels, 1)])
-    if input_.ranked:
+    if profile.feature.categorical:
+        return rows.lookup(profile.feature, [(x, integer(code)) for code, x in enumerate(profile.levels, 1)])
+    if profile.ranked:
         rank = "CASE WHEN :x IS NOT NULL THEN CAST(DENSE_RANK() OVER (ORDER BY :x NULLS LAST) AS DOUBLE) END"
-        return sql(rank, x=source.value(input_.feature))
-    return source.number(input_.feature, may_be_nan=input_.has_nan)
+        return sql(rank, x=rows.value(profile.feature))
+    return rows.number(profile.feature, may_be_nan=profile.has_nan)
 
 
-def values_around(features: Sequence[tuple[int, exp.Query, exp.Query]]) -> exp.Query:
-    """For each probe, the greatest value whose key is at most its own, and the least whose key is at least.
+def value_ranges(grouping: FeatureGrouping, rows_with: RowsWith, buckets: Mapping[int, Expr]) -> exp.Query:
+    """Find the least and the greatest `value<index>` in each bucket of some features of one type.
 
-    Each feature comes with a query of `k` and `x`, a key and a value, and one of `k`, the probes.
+    Rows: feature, bucket, least, greatest, rows.
     """
-    return union_all(
-        query(
-            """
-            SELECT :index AS feature, k, below, above FROM (
-                SELECT k, is_probe,
-                       MAX(most) OVER (ORDER BY k, is_probe ROWS UNBOUNDED PRECEDING) AS below,
-                       MIN(fewest) OVER (ORDER BY k DESC, is_probe ROWS UNBOUNDED PRECEDING) AS above
-                FROM (SELECT CAST(k AS DOUBLE) AS k, 0 AS is_probe, MIN(x) AS fewest, MAX(x) AS most
-                      FROM :rows AS r WHERE k IS NOT NULL GROUP BY k
-                      UNION ALL SELECT k, 1, NULL, NULL FROM :probes AS p) AS merged
-            ) AS around WHERE is_probe = 1
-            """,
-            index=index,
-            rows=rows,
-            probes=probes,
-        )
-        for index, rows, probes in features
-    )
+    values = {index: {"bucket": x, "own_value": column(f"value{index}")} for index, x in buckets.items()}
+    sums = {"least_value": "MIN(own_value)", "greatest_value": "MAX(own_value)", "row_count": "COUNT(*)"}
+    return grouping.grouped(rows_with, values, ["bucket"], [named(sql(x), name) for name, x in sums.items()])

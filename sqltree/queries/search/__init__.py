@@ -1,4 +1,1 @@
-"""Queries that read staged rows: to send them down a tree, to add them up, and to choose splits.
-
-A `slot` numbers a node within its level.
-"""
+"""Queries that choose splits. They run in DuckDB, and read nothing but the step `histograms`."""

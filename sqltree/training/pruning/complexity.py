@@ -11,16 +11,16 @@ from sqltree.algorithms import Algorithm
 from sqltree.model import Node, PruningStep, Tree
 from sqltree.training.pruning.losses import Loss
 from sqltree.training.pruning.stackless import Recursive, evaluate
-from sqltree.training.splits import OrientedSplit
+from sqltree.training.splits.key_splits import OrientedSplit
 
 
 def risk(node: Node) -> float:
-    """The weight that a node gets wrong, or its sum of squared errors."""
+    """Give the weight that a node gets wrong, or its sum of squared errors."""
     return node.weight - max(node.value) if node.value[1:] else node.weight * node.impurity
 
 
 def risk_floor(algorithm: Algorithm, root: Node, full_root: Node) -> float:
-    """What a split must save, in a tree on all the rows or on a share of them."""
+    """Give the risk that a split must save, in a tree on all the rows or on a share of them."""
     if algorithm.cp is None:
         return 0.0 if algorithm.cross_validates else -math.inf
     return algorithm.cp * risk(full_root) * (root.weight / full_root.weight)
@@ -60,7 +60,7 @@ class Nested:
         )
 
     def totals(self, prices: Sequence[float], amount: Callable[[int], float]) -> list[float]:
-        """For the subtree that is left at each price, the sum of an amount over its leaves."""
+        """Sum an amount over the leaves of the subtree that is left at each price."""
         splits = sorted(self.complexities, key=lambda index: -self.complexities[index])
         changes = [sum(map(amount, self.tree.nodes[index].children)) - amount(index) for index in splits]
         running = list(accumulate(changes, initial=amount(0)))
@@ -79,7 +79,7 @@ class Nested:
 def _settle(
     nodes: Sequence[Node], index: int, ceiling: float, floor: float, settled: dict[int, float]
 ) -> Recursive[_Kept]:
-    """rpart's one pass, which is near to weakest-link pruning. `ceiling` bounds the node's complexity."""
+    """Find a subtree's complexities, at most `ceiling`, in rpart's one pass. It is near to weakest links."""
     node, own = nodes[index], risk(nodes[index])
     if not isinstance(node.split, OrientedSplit) or min(own, ceiling) <= floor:
         return _Kept(own, 0, floor)
@@ -102,8 +102,21 @@ def _settle(
     return retained()
 
 
+def prune_by_complexity(
+    algorithm: Algorithm, tree: Tree, fold_trees: Sequence[Tree], fold_losses: Sequence[Sequence[Loss]]
+) -> tuple[Tree, list[PruningStep]]:
+    """Prune at `cp`, or where the folds' trees do best, and give the table of the subtrees too."""
+    full, *folds = (
+        Nested.of(each, risk_floor(algorithm, each.nodes[0], tree.nodes[0])) for each in (tree, *fold_trees)
+    )
+    if not folds:
+        return full.at(full.floor), full.table()
+    table = cross_validated(full, list(zip(folds, fold_losses, strict=True)))
+    return full.at(full.prices[chosen_row(table, within_one_se=algorithm.prune == "cv_1se")]), table
+
+
 def cross_validated(full: Nested, folds: Sequence[tuple[Nested, Sequence[Loss]]]) -> list[PruningStep]:
-    """The table, with each row tried on the folds at the geometric mean of its price and the one before."""
+    """Try each row of the table on the folds, at the geometric mean of its price and the one before."""
     prices, root = full.prices, full.tree.nodes[0]
     tried = [10 * prices[0], *(math.sqrt(max(high * low, 0.0)) for high, low in pairwise(prices))]
     sums, squares = [0.0] * len(tried), [0.0] * len(tried)
@@ -123,7 +136,7 @@ def cross_validated(full: Nested, folds: Sequence[tuple[Nested, Sequence[Loss]]]
 
 
 def chosen_row(table: Sequence[PruningStep], *, within_one_se: bool) -> int:
-    """The smallest tree whose cross-validated error is the least, or within a standard error of it."""
+    """Find the smallest tree whose cross-validated error is the least, or within a standard error of it."""
     errors = [step.cv_error or 0.0 for step in table]
     best = errors.index(min(errors))
     allowed = errors[best] * (1 + 1e-12) + within_one_se * (table[best].cv_std or 0.0)

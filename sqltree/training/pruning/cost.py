@@ -16,7 +16,7 @@ class WeakestLink(NamedTuple):
 
 
 def weakest_links(tree: Tree) -> Iterator[WeakestLink]:
-    """Each cut in turn, down to the root. The first item, with no node, is the whole tree."""
+    """Give each cut in turn, down to the root. The first item, with no node, is the whole tree."""
     nodes = tree.nodes
     own = [node.impurity * node.weight / nodes[0].weight for node in nodes]
     below, leaves = list(own), [int(node.weight > 0) for node in nodes]

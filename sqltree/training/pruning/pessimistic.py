@@ -6,16 +6,20 @@ other raising would succeed. All that was lacking is then counted in one sweep, 
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from statistics import NormalDist
 from typing import NamedTuple
 
+from sqltree import terms
+from sqltree.algorithms import C45_MARGIN, Algorithm
 from sqltree.errors import warn
-from sqltree.model import Node, Tree
-from sqltree.queries.search.plan import C45_MARGIN
-from sqltree.training.dataset import Dataset
-from sqltree.training.descent import Descent
+from sqltree.model import Tree
+from sqltree.objectives.objective import Objective
+from sqltree.objectives.totals import Totals
+from sqltree.training.histograms.descent import Descent
+from sqltree.training.histograms.rows import StoredRows
 from sqltree.training.pruning.complexity import risk
 from sqltree.training.pruning.stackless import Recursive, evaluate
 
@@ -38,8 +42,9 @@ def collapse(tree: Tree) -> Tree:
     return tree.cut({index for index, own in enumerate(errors) if below[index] >= own - COLLAPSE_MARGIN})
 
 
+@lru_cache(maxsize=4096)
 def pessimistic_errors(weight: float, errors: float, confidence: float) -> float:
-    """The upper confidence limit of a leaf's errors."""
+    """Work out the upper confidence limit of a leaf's errors."""
     if not weight:
         return 0.0
     if errors < 1:
@@ -69,18 +74,20 @@ class _Place:
 
     parent: "_Place | None" = None
     origin: int = 0  # of the split that leads here
-    node: Node | None = None
+    totals: Totals | None = None
     errors: float = 0.0
     ways: dict[int, list["_Place"]] = field(default_factory=dict)
 
 
 class _Pruner:
-    def __init__(self, data: Dataset, tree: Tree) -> None:
-        self._data, self._tree = data, tree
+    def __init__(
+        self, tree: Tree, algorithm: Algorithm, objective: Objective, start: Callable[[], StoredRows]
+    ) -> None:
+        self._tree, self._algorithm, self._objective, self._start = tree, algorithm, objective, start
         self._uncounted: list[tuple[_Place, _Shape]] = []
         places, shapes = [_Place() for _ in tree.nodes], [_Shape(i) for i in range(len(tree.nodes))]
         for index, node in reversed(list(enumerate(tree.nodes))):
-            self._fill(places[index], node)
+            self._fill(places[index], Totals(0, node.rows, node.weight, node.value))
             shapes[index] = _Shape(index, tuple(shapes[child] for child in node.children))
             places[index].ways = {index: [places[child] for child in node.children]} if node.children else {}
             for child in node.children:
@@ -98,7 +105,8 @@ class _Pruner:
         else:
             warn(
                 f"Subtree raising stopped after {MAX_SWEEPS} passes over the rows, which is the limit, with "
-                f"{len(self._uncounted):,} subtrees untried. Raise min_cases, or pass subtree_raising=False."
+                f"{len(self._uncounted):,} subtrees untried. "
+                f"Raise {terms.parameter('min_cases')}, or pass {terms.setting('subtree_raising', False)}."
             )
         return self._counted(shape)
 
@@ -111,29 +119,37 @@ class _Pruner:
             pruned, errors = (yield self._prune(child, below)) if child.children else (child, below.errors)
             children.append(pruned)
             as_tree += errors
-        weights = [below.node.weight if below.node else 0.0 for below in places]
+        weights = [below.totals.weight if below.totals else 0.0 for below in places]
         least = max(weights) - C45_MARGIN
         heaviest = children[max(branch for branch, weight in enumerate(weights) if weight >= least)]
-        raised = self._errors(heaviest, place) if self._data.algorithm.subtree_raising else math.inf
-        if place.errors <= min(as_tree, raised) + PRUNING_MARGIN + C45_MARGIN:
+        margin = PRUNING_MARGIN + C45_MARGIN
+        # Were the raised subtree to make more errors than this, their number could change nothing.
+        enough = place.errors - margin if place.errors <= as_tree + margin else as_tree + margin
+        raised = self._errors(heaviest, place, enough) if self._algorithm.subtree_raising else math.inf
+        if place.errors <= min(as_tree, raised) + margin:
             return leaf
-        if raised <= as_tree + PRUNING_MARGIN + C45_MARGIN:
+        if raised <= as_tree + margin:
             return (yield self._prune(heaviest, place))
         return _Shape(shape.origin, tuple(children)), as_tree
 
-    def _errors(self, shape: _Shape, place: _Place) -> float:
-        """The estimate for these rows under this subtree; infinite, for now, if they were not counted so."""
-        total = 0.0
+    def _errors(self, shape: _Shape, place: _Place, enough: float) -> float:
+        """Estimate the errors of these rows under this subtree. Past `enough`, the estimate is infinite.
+
+        So it is, for now, if some of the rows were not counted that way. They are noted for the next sweep.
+        """
+        total, uncounted = 0.0, []
         for part, rows in self._walk(shape, place):
-            if not part.children or not (rows.node and rows.node.weight):
+            if not part.children or not (rows.totals and rows.totals.weight):
                 total += rows.errors
+                if total > enough + C45_MARGIN:
+                    return math.inf
             elif part.origin not in rows.ways:
-                self._uncounted.append((rows, part))
-                total = math.inf
-        return total
+                uncounted.append((rows, part))
+        self._uncounted += uncounted
+        return math.inf if uncounted else total
 
     def _walk(self, shape: _Shape, place: _Place) -> Iterator[tuple[_Shape, _Place]]:
-        """In preorder, as far as there are ways; those that the caller adds on the way count too."""
+        """Walk in preorder, as far as the rows were counted. Ways added meanwhile count too."""
         stack = [(shape, place)]
         while stack:
             part, rows = stack.pop()
@@ -142,26 +158,26 @@ class _Pruner:
                 stack += reversed(list(zip(part.children, rows.ways[part.origin], strict=True)))
 
     def _sweep(self) -> None:
-        room = max(MAX_COPY_RATIO * self._data.target.rows, MIN_COPY_LIMIT)
+        room = max(MAX_COPY_RATIO * self._objective.fixed_point.rows, MIN_COPY_LIMIT)
         wanted = self._plan(room)
-        descent, level = Descent(self._data, self._data.rows, room=room), {0: self._root}
-        while steps := [(slot, origin) for slot, place in level.items() for origin in wanted.get(place, ())]:
-            splits = [(slot, split) for slot, origin in steps if (split := self._tree.nodes[origin].split)]
+        descent, level = Descent(self._start(), self._objective, copies=room), {0: self._root}
+        while steps := [(node, origin) for node, place in level.items() for origin in wanted.get(place, ())]:
+            splits = [(node, split) for node, origin in steps if (split := self._tree.nodes[origin].split)]
             parents, level = level, {}
-            for (slot, origin), move in zip(steps, descent.step(splits), strict=True):
-                level |= zip(move.children, parents[slot].ways[origin], strict=True)
-            for slot, place in level.items():
-                if place.node is None:
-                    self._fill(place, descent.node(slot))
-        descent.close()
+            for (node, origin), move in zip(steps, descent.step(splits), strict=True):
+                level |= zip(move.children, parents[node].ways[origin], strict=True)
+            for node, place in level.items():
+                if place.totals is None:
+                    self._fill(place, descent[node])
+        descent.rows.close()
 
     def _plan(self, room: float) -> dict[_Place, dict[int, None]]:
         """Make places for what there is room to count, the smallest first, and give the ways there."""
         wanted: dict[_Place, dict[int, None]] = {}
         for place, shape in sorted(
-            self._uncounted, key=lambda pair: pair[0].node.rows if pair[0].node else 0
+            self._uncounted, key=lambda pair: pair[0].totals.rows if pair[0].totals else 0
         ):
-            room -= place.node.rows if place.node else 0
+            room -= place.totals.rows if place.totals else 0
             if room < 0:
                 break
             for part, rows in self._walk(shape, place):
@@ -173,21 +189,25 @@ class _Pruner:
                 place = place.parent
         return wanted
 
-    def _fill(self, place: _Place, node: Node) -> None:
-        place.node = node
-        place.errors = pessimistic_errors(node.weight, risk(node), self._data.algorithm.confidence)
+    def _fill(self, place: _Place, totals: Totals) -> None:
+        place.totals = totals
+        errors = totals.weight - max(totals.sums)
+        place.errors = pessimistic_errors(totals.weight, errors, self._algorithm.confidence)
 
     def _counted(self, shape: _Shape) -> Tree:
         parts = list(self._walk(shape, self._root))
         position = {place: index for index, (_, place) in enumerate(parts)}
         nodes = []
         for part, place in parts:
-            assert place.node is not None
+            assert place.totals is not None
             children = tuple(position[child] for child in place.ways[part.origin]) if part.children else ()
             split = self._tree.nodes[part.origin].split if children else None
-            nodes.append(replace(place.node, split=split, children=children))
+            nodes.append(replace(self._objective.node(place.totals), split=split, children=children))
         return Tree(tuple(nodes))
 
 
-def prune_pessimistically(data: Dataset, tree: Tree) -> Tree:
-    return _Pruner(data, tree).pruned()
+def prune_pessimistically(
+    tree: Tree, algorithm: Algorithm, objective: Objective, start: Callable[[], StoredRows]
+) -> Tree:
+    """Prune as C4.5 does. `start` gives all the training rows, at the root."""
+    return _Pruner(tree, algorithm, objective, start).pruned()

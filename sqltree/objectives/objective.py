@@ -1,0 +1,127 @@
+"""The interface between the grower and a kind of target."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from sqltree.model import Node, Tree
+from sqltree.objectives.fixed_point import FixedPoint
+from sqltree.objectives.totals import Scale, Totals
+from sqltree.sql.build import Expr, sql, total
+
+
+class Part(NamedTuple):
+    """Some rows, in SQL: their weight, and one class's part of it or the sum of their targets."""
+
+    weight: Expr
+    amount: Expr
+
+
+@dataclass(frozen=True)
+class Objective(ABC):
+    """Says which sums a row adds, what a split gains by them, and what a node predicts.
+
+    Its SQL reads a row's `target`, the columns of `fixed_point`, and the `scale_columns` of the row's node.
+    """
+
+    fixed_point: FixedPoint
+
+    # What a row adds to a histogram
+
+    @property
+    @abstractmethod
+    def labels(self) -> int:
+        """How many values of `target` are counted apart; 0 if targets are summed instead."""
+
+    @property
+    def group_keys(self) -> list[str]:
+        """The columns that rows are added up by."""
+        return ["node", "target"] if self.labels else ["node"]
+
+    @abstractmethod
+    def row_sums(self) -> dict[str, Expr]:
+        """Give what a row adds besides its weight, by the name of the sum."""
+
+    @abstractmethod
+    def histogram_sums(self) -> dict[str, Expr]:
+        """Give a histogram's columns besides `weight`, from the weight and `row_sums` of one label."""
+
+    # What a split gains
+
+    @abstractmethod
+    def parts(self, prefix: str = "") -> list[Part]:
+        """Give the parts that the gain has a term for, from the histogram's columns with this prefix."""
+
+    @abstractmethod
+    def term(self, left: Part, right: Part) -> Expr:
+        """Give one term of the gain. It is convex and never negative, so that no digits cancel."""
+
+    def gain(self) -> Expr:
+        """Give the impurity that a split removes, times its weight, from `left_` and `right_` columns."""
+        return total(map(self.term, self.parts("left_"), self.parts("right_")))
+
+    @property
+    @abstractmethod
+    def rounding_noise(self) -> float:
+        """A gain, for each unit of weight, that the rounding of doubles alone could make."""
+
+    @abstractmethod
+    def chance_gain(self, totals: Totals) -> float:
+        """Estimate what each further level of a feature that is pure noise adds to its gain."""
+
+    @abstractmethod
+    def extreme_rows(self, rows: Part) -> Part:
+        """Give the heaviest share of these rows that could all have the greatest target, or the class."""
+
+    # What a node holds
+
+    @property
+    @abstractmethod
+    def no_rows(self) -> Totals:
+        """The totals of a node that no row reaches, on the scale of the root."""
+
+    @abstractmethod
+    def total_sums(self) -> list[Expr]:
+        """Give the aggregates that `read_totals` needs."""
+
+    @abstractmethod
+    def read_totals(self, found: Iterable[Sequence[Any]], parents: Mapping[int, Totals]) -> dict[int, Totals]:
+        """Read rows of `group_keys` and `total_sums`, which were summed on the scales of `parents`."""
+
+    @abstractmethod
+    def node(self, totals: Totals) -> Node:
+        """Make a leaf, with its value and impurity."""
+
+    @abstractmethod
+    def is_pure(self, totals: Totals, margin: float) -> bool:
+        """Say whether all rows have one target, but for a weight of `margin`."""
+
+    def scale_columns(self, nodes: Sequence[Totals]) -> dict[str, list[float]]:
+        """Give the constants, one for each node, that `row_sums` and `total_sums` read."""
+        return {}
+
+    def range_columns(self, nodes: Sequence[Totals]) -> dict[str, list[float]]:
+        """Give the constants, one for each node, that `extreme_rows` reads."""
+        return {}
+
+    def finer_scale(self, totals: Totals) -> Scale | None:
+        """Give a scale to add this node up again on, if its own loses too many digits."""
+        return None
+
+    # What a node's answer costs on other rows
+
+    @abstractmethod
+    def answer(self, tree: Tree, index: int) -> float:
+        """Give a node's prediction, as a value of `target`."""
+
+    @abstractmethod
+    def loss(self, answers: Sequence[float]) -> tuple[Expr, float]:
+        """Give a row's loss for the column `answer`, from 0 to 1, and the true loss that 1 stands for."""
+
+
+def variance_term(left: Part, right: Part) -> Expr:
+    """Give the variance between the two sides' means, times their weight."""
+    means = [sql(":amount / NULLIF(:weight, 0)", amount=x.amount, weight=x.weight) for x in (left, right)]
+    gap = sql(":left - :right", left=means[0], right=means[1])
+    return sql(":gap * :gap * :l * :r / (:l + :r)", gap=gap, l=left.weight, r=right.weight)

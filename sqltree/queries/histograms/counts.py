@@ -1,0 +1,157 @@
+"""Counting rows by node, feature and bin, in the engine that holds them."""
+
+from collections.abc import Mapping, Sequence
+
+from sqlglot import exp
+
+from sqltree.queries.histograms.histogram import HistogramFormat, among
+from sqltree.queries.prepare.layout import Field, Layout, columns_of, narrowed
+from sqltree.queries.unpivot import FeatureGrouping
+from sqltree.sql.build import (
+    Expr,
+    Relation,
+    case,
+    column,
+    columns,
+    duckdb_query,
+    integer,
+    named,
+    pick,
+    query,
+    sql,
+)
+
+
+def counted_rows(rows: Relation, nodes: Relation | None, values: Sequence[Expr]) -> exp.Query:
+    """Give some values of the rows in these `nodes`, or of all rows."""
+    if nodes is None:
+        return query("SELECT :selected FROM :rows AS staged", selected=values, rows=rows)
+    return query(
+        "SELECT :selected FROM :rows AS staged JOIN :nodes AS nodes ON staged.node = nodes.node",
+        selected=values,
+        rows=rows,
+        nodes=nodes,
+    )
+
+
+def row_values(form: HistogramFormat, fields: Sequence[Field], cells_of: int = 0) -> list[Expr]:
+    """Give what counting reads of a row: its node and label, what it adds, and these fields.
+
+    With `cells_of` so many nodes, the node's `place` among them and the label share one small key, `cell`.
+    That makes a GROUP BY much quicker.
+    """
+    labels = form.objective.labels
+    keys: list[Expr] = [column("node", "staged"), *columns(*form.objective.group_keys[1:])]
+    if cells_of:
+        place = column("place") if cells_of > 1 else integer(0)
+        cell = sql(":place * :labels + target", place=place, labels=labels) if labels else place
+        keys = [named(narrowed(cell, cells_of * (labels or 1) - 1), "cell")]
+    amounts = [named(value, name) for name, value in form.row_amounts.items() if value]
+    return [*keys, *amounts, *columns_of(fields)]
+
+
+def each_value(grouping: FeatureGrouping, rows: Relation, layout: Layout, form: HistogramFormat) -> exp.Query:
+    """Give a count for each row and feature. That leaves the one GROUP BY to `histograms`."""
+    amounts = [column(name) if x else named(integer(1), name) for name, x in form.row_amounts.items()]
+    bins = {index: {"bin": field.value()} for index, field in enumerate(layout.bins)}
+    return grouping.unpivoted(lambda _: rows, bins, [*columns(*form.objective.group_keys), *amounts])
+
+
+def counts(
+    grouping: FeatureGrouping, rows: Relation, layout: Layout, form: HistogramFormat, nodes: Relation
+) -> exp.Query:
+    """Sum `row_values` by node, label, feature and bin. Packed rows have cells of these `nodes`."""
+    keys = ["cell"] if layout.is_packed else form.objective.group_keys
+    kept = columns(*keys, *(name for name, value in form.row_amounts.items() if value))
+    bins = {index: {"bin": field.stored()} for index, field in enumerate(layout.bins)}
+    grouped = grouping.grouped(lambda _: rows, bins, [*keys, "bin"], _sums(form), kept)
+    return _unpacked(grouped, layout, form, nodes) if layout.is_packed else grouped
+
+
+def counts_by_grouping_sets(rows: Relation, layout: Layout, form: HistogramFormat) -> exp.Query:
+    """Give the same `counts` from one scan, for a layout that is not packed."""
+    bins, keys = [field.stored() for field in layout.bins], columns(*form.objective.group_keys)
+    return query(
+        """
+        SELECT :feature AS feature, :keys, COALESCE(:bins) AS bin, :sums
+        FROM :rows AS wide_rows GROUP BY GROUPING SETS (:sets)
+        """,
+        feature=case((sql("GROUPING(:bin) = 0", bin=bin_), integer(i)) for i, bin_ in enumerate(bins)),
+        keys=keys,
+        bins=bins,
+        sums=_sums(form),
+        rows=rows,
+        sets=[exp.Tuple(expressions=[*keys, bin_]) for bin_ in bins],
+    )
+
+
+def counts_by_key(
+    rows: Relation, layout: Layout, form: HistogramFormat, bins: Relation, features: Sequence[int]
+) -> exp.Query:
+    """Count each key apart, within `bins`: some of these features' bins, each in one node."""
+    keys, feature = columns(*form.objective.group_keys[1:]), column("feature")
+    return query(
+        """
+        SELECT feature_values.node, feature_values.feature, :labels, exact_key AS bin, :sums
+        FROM (SELECT wide_rows.node, :kept, feature, :bin AS coarse_bin, :key AS exact_key
+              FROM :rows AS wide_rows
+              JOIN (SELECT node, feature, MIN(bin) AS first_bin, MAX(bin) AS last_bin
+                    FROM :bins AS promising_bins GROUP BY node, feature) AS spans
+                ON wide_rows.node = spans.node
+              WHERE :bin BETWEEN first_bin AND last_bin) AS feature_values
+        JOIN :bins AS promising_bins ON feature_values.node = promising_bins.node
+         AND feature_values.feature = promising_bins.feature AND coarse_bin = promising_bins.bin
+        GROUP BY feature_values.node, feature_values.feature, :labels, exact_key
+        """,
+        labels=keys,
+        sums=_sums(form),
+        kept=[*keys, *columns(*(name for name, value in form.row_amounts.items() if value))],
+        bin=pick(feature, {index: layout.bins[index].stored() for index in features}),
+        key=pick(feature, {index: layout.keys[index].stored() for index in features}),
+        rows=rows,
+        bins=bins,
+    )
+
+
+def least_keys(
+    grouping: FeatureGrouping, rows: Relation, layout: Layout, features: Sequence[int]
+) -> exp.Query:
+    """Find the least key in each bin of these features."""
+    values: Mapping[int, Mapping[str, Expr]] = {
+        index: {"bin": layout.bins[index].stored(), "exact_key": layout.keys[index].stored()}
+        for index in features
+    }
+    return grouping.grouped(lambda _: rows, values, ["bin"], [named(sql("MIN(exact_key)"), "least_key")])
+
+
+def node_sums(rows: Relation, nodes: Relation | None, keys: Sequence[str], sums: Sequence[Expr]) -> exp.Query:
+    """Add up the rows of these `nodes`, or all rows, by some keys. `node` is the row's own."""
+    grouped = [column("node", "staged") if key == "node" else column(key) for key in keys]
+    result = counted_rows(rows, nodes, [*grouped, *sums])
+    result.set("group", exp.Group(expressions=grouped))
+    return result
+
+
+def _sums(form: HistogramFormat) -> list[Expr]:
+    return [
+        named(sql("SUM(:x)", x=column(name)) if value else sql("COUNT(*)"), name)
+        for name, value in form.row_amounts.items()
+    ]
+
+
+def _unpacked(grouped: exp.Query, layout: Layout, form: HistogramFormat, nodes: Relation) -> exp.Query:
+    labels, bin_ = form.objective.labels, sql("bin")
+    if with_gaps := [index for index, field in enumerate(layout.bins) if field.bits and field.has_gaps]:
+        bin_ = sql("CASE WHEN bin <> 0 OR NOT :has_gaps THEN bin END", has_gaps=among(with_gaps))
+    return duckdb_query(
+        """
+        SELECT feature, node, :label, :bin AS bin, :sums
+        FROM :grouped AS packed_counts JOIN :nodes AS nodes ON cell // :labels = place
+        """,
+        label=[sql("cell % :labels AS target", labels=labels)] if labels else [],
+        bin=bin_,
+        sums=columns(*form.row_amounts),
+        grouped=grouped,
+        nodes=nodes,
+        labels=labels or 1,
+    )

@@ -1,0 +1,104 @@
+"""Where staged rows keep each feature: in a column of its own, or packed with others into a word."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from sqlglot import exp
+
+from sqltree.sql.build import Expr, column, columns, named, sql, total
+
+WORD_BITS = 63
+
+
+@dataclass(frozen=True)
+class Field:
+    """One feature's place: a whole column, or some `bits` of one, in which 0 means missing."""
+
+    column: str
+    has_gaps: bool
+    shift: int = 0
+    bits: int = 0
+
+    @property
+    def mask(self) -> int:
+        return (1 << self.bits) - 1
+
+    def stored(self) -> Expr:
+        """Give the field as it is kept, which is the quickest form to group by."""
+        if not self.bits:
+            return column(self.column)
+        word = column(self.column)
+        shifted = sql(":word >> :shift", word=word, shift=self.shift) if self.shift else word
+        return narrowed(sql(":shifted & :mask", shifted=shifted, mask=self.mask), self.mask)
+
+    def value(self) -> Expr:
+        """Give the field's key or bin, or NULL where it is missing."""
+        has_zeros = self.bits and self.has_gaps
+        return sql("NULLIF(:stored, 0)", stored=self.stored()) if has_zeros else self.stored()
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The columns of staged rows, besides `node`, `target` and `fold`.
+
+    Splits compare `keys`, and histograms count `bins`. They differ only in an exact search from bins.
+    """
+
+    keys: tuple[Field, ...]
+    bins: tuple[Field, ...]
+    amounts: tuple[str, ...]  # the columns of the fixed point
+
+    @property
+    def is_packed(self) -> bool:
+        return any(field.bits for field in self.bins)
+
+    @property
+    def features(self) -> list[Expr]:
+        return columns_of(self.keys + self.bins)
+
+    @property
+    def carried(self) -> list[Expr]:
+        """What a row keeps on its way down the tree."""
+        return [*columns("target", *self.amounts), *self.features]
+
+
+def columns_of(fields: Iterable[Field]) -> list[Expr]:
+    return columns(*dict.fromkeys(field.column for field in fields))
+
+
+def narrowed(value: Expr, most: int) -> Expr:
+    """Cast a whole number from 0 to DuckDB's smallest type for it. A wider key slows a GROUP BY greatly."""
+    name = "UTINYINT" if most < 2**8 else "USMALLINT" if most < 2**16 else "BIGINT"
+    return exp.Cast(this=value, to=exp.DataType(this=exp.DataType.Type[name]))
+
+
+def packed(loose: Sequence[Field], bin_counts: Mapping[int, int]) -> tuple[Field, ...]:
+    """Put the features that have bins side by side in few words. Few columns are quick to rewrite."""
+    fields, word, shift = list(loose), 0, 0
+    for index, size in sorted(bin_counts.items()):
+        bits = max(size, 1).bit_length()
+        if shift + bits > WORD_BITS:
+            word, shift = word + 1, 0
+        fields[index] = Field(f"word{word}", loose[index].has_gaps, shift, bits)
+        shift += bits
+    return tuple(fields)
+
+
+def field_columns(values: Mapping[Field, Expr]) -> list[Expr]:
+    """Give the columns that hold these fields."""
+    loose, halves = [], dict[str, dict[int, list[Expr]]]()
+    for field, value in values.items():
+        if not field.bits:
+            loose.append(named(value, field.column))
+            continue
+        # Doubles are the quickest to add, but hold only half a word exactly.
+        half, shift = divmod(field.shift, 32)
+        known = sql("COALESCE(:value, 0)", value=value) if field.has_gaps else value
+        shifted = sql(":known * :place", known=known, place=2.0**shift) if shift else known
+        halves.setdefault(field.column, {}).setdefault(half, []).append(shifted)
+    shapes = ("CAST(:terms AS BIGINT)", "(CAST(:terms AS BIGINT) << 32)")
+    words = {
+        name: total(sql(shapes[half], terms=total(terms)) for half, terms in word.items())
+        for name, word in halves.items()
+    }
+    return loose + [named(word, name) for name, word in words.items()]

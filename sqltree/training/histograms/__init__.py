@@ -1,0 +1,1 @@
+"""Histogram sources: where the rows are sent down the tree and counted."""

@@ -1,0 +1,57 @@
+"""Counting some nodes' rows by feature and bin, in the shape that is quickest for their number."""
+
+from collections.abc import Mapping
+
+from sqlglot import exp
+
+from sqltree.engines.local import Workspaces
+from sqltree.engines.scratch import Scratch
+from sqltree.objectives.totals import Totals
+from sqltree.queries.histograms import counts
+from sqltree.queries.histograms.histogram import HistogramFormat
+from sqltree.queries.prepare.layout import Layout
+from sqltree.sql.build import Relation
+from sqltree.training.grouping import feature_grouping
+
+# A histogram with more sums than this is quicker to make from counts than from single rows.
+MAX_SUMS_OF_SINGLE_ROWS = 4
+
+
+class Counter:
+    def __init__(self, spaces: Workspaces, layout: Layout) -> None:
+        self._spaces = spaces
+        self._layout = layout
+        self._scratch = Scratch(spaces.data)
+
+    def count(
+        self, rows: Relation, form: HistogramFormat, nodes: Mapping[int, Totals], *, has_others: bool
+    ) -> Relation:
+        """Give the local DuckDB these nodes' counts, until the next call. `rows` may have other nodes."""
+        engine, layout, features = self._spaces.data.engine, self._layout, len(self._layout.bins)
+        grouping = feature_grouping(
+            engine, sum(totals.stored_rows for totals in nodes.values()), features, len(nodes)
+        )
+        is_plain = not grouping.groups_each_feature and len(form.sums) <= MAX_SUMS_OF_SINGLE_ROWS
+        skips_grouping = is_plain and self._spaces.local is self._spaces.data
+
+        cells_of = len(nodes) if layout.is_packed and not skips_grouping else 0
+        scales = form.objective.scale_columns(list(nodes.values()))
+        places = {"place": range(len(nodes))} if cells_of else {}
+        table = engine.constants({"node": list(nodes), **places, **scales})
+        wanted = table if has_others or scales or cells_of > 1 else None
+        counted = rows
+        if wanted or cells_of:
+            counted = counts.counted_rows(rows, wanted, counts.row_values(form, layout.bins, cells_of))
+        if not grouping.reads_once(features) and (wanted or not isinstance(rows, exp.Table)):
+            counted = self._scratch.replace(counted, "counted", "Set aside the rows that are to be counted.")
+
+        if skips_grouping:
+            return counts.each_value(grouping, counted, layout, form)
+        if engine.tuning.has_quick_grouping_sets:
+            grouped = counts.counts_by_grouping_sets(counted, layout, form)
+        else:
+            grouped = counts.counts(grouping, counted, layout, form, table)
+        return self._spaces.to_local(grouped, "counts", "Count the rows by node, feature and bin.")
+
+    def close(self) -> None:
+        self._scratch.clear()

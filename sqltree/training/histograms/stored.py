@@ -1,0 +1,71 @@
+"""The stored histogram source: it counts staged rows, and rewrites them as they descend."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+from sqltree.engines.local import Workspaces
+from sqltree.model import Split
+from sqltree.objectives.totals import Totals
+from sqltree.queries.histograms.histogram import HistogramFormat, histograms
+from sqltree.queries.histograms.routes import labelled_by_child
+from sqltree.sql.build import Relation
+from sqltree.training.histograms.counting import Counter
+from sqltree.training.histograms.descent import Descent
+from sqltree.training.histograms.refinement import Refiner
+from sqltree.training.histograms.routing import Move, split_tables
+from sqltree.training.histograms.source import HistogramSource, OpenNode
+from sqltree.training.histograms.subtraction import LevelHistograms
+
+
+class StoredSource(HistogramSource):
+    def __init__(
+        self,
+        spaces: Workspaces,
+        descent: Descent,
+        roots: int,
+        form: HistogramFormat,
+        *,
+        has_few_bins: bool,
+        refiner: Refiner | None = None,
+    ) -> None:
+        """Without `has_few_bins`, there are about as many bins as rows, and subtraction gains nothing."""
+        self.roots = [descent[root] for root in range(roots)]
+        self._engine = spaces.data.engine
+        self._descent = descent
+        self._form = form
+        self._refiner = refiner
+        self._counter = Counter(spaces, descent.rows.layout)
+        min_rows = self._engine.tuning.min_subtracted_rows if has_few_bins else math.inf
+        self._level = LevelHistograms(spaces.local, form, min_rows)
+
+    def histograms(self, open_nodes: Sequence[OpenNode]) -> Relation:
+        nodes, rows = {node.number: node.totals for node in open_nodes}, self._descent.rows
+        values = sum(totals.stored_rows for totals in nodes.values()) * len(rows.layout.bins)
+        keep = bool(self._refiner) or values >= self._engine.tuning.min_stored_values
+        found = self._level.make(nodes, self._count, keep=keep)
+        return self._refiner.opened(found, rows.relation, nodes) if self._refiner else found
+
+    def branch_histograms(self, splits: Mapping[int, Split], form: HistogramFormat) -> Relation:
+        rows = self._descent.rows
+        moves = [Move(node, Split(split.test, "stop"), range(2)) for node, split in splits.items()]
+        tables = split_tables(moves, rows.layout.keys, self._engine.constants)
+        labelled = labelled_by_child(rows.relation, rows.layout, tables)
+        nodes = {node: self._descent[node] for node in splits}
+        return histograms(form, self._counter.count(labelled, form, nodes, has_others=False))
+
+    def descend(self, splits: Mapping[int, Split], *, is_last: bool) -> dict[int, dict[int, Totals]]:
+        descent, parents, children = self._descent, self._descent.totals, {}
+        self._counter.close()
+        for move in descent.step(splits.items(), is_last=is_last):
+            children[move.node] = {child: descent[child] for child in move.children}
+            self._level.note_split(move.node, parents[move.node], children[move.node])
+        return children
+
+    def close(self) -> None:
+        for part in (self._counter, self._level, self._refiner, self._descent.rows):
+            if part:
+                part.close()
+
+    def _count(self, nodes: Mapping[int, Totals]) -> Relation:
+        has_others = len(nodes) < len(self._descent.totals)
+        return self._counter.count(self._descent.rows.relation, self._form, nodes, has_others=has_others)

@@ -1,0 +1,80 @@
+"""How each feature's values become the numbers that training compares: its keys, or else its bins."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from sqltree.algorithms import Algorithm
+from sqltree.engines.local import Workspaces
+from sqltree.queries.prepare.bins import Binning, bin_count, binned
+from sqltree.queries.prepare.keys import FeatureProfile, key_column
+from sqltree.queries.prepare.user_rows import UserRows
+from sqltree.sql.build import Expr
+from sqltree.training.prepare.binning import choose_bins
+from sqltree.training.prepare.target import Target
+
+# max_bins="auto" is exact up to this many rows, and has AUTO_BINS bins past it.
+SMALL_TABLE_ROWS = 100_000
+AUTO_BINS = 255
+
+
+@dataclass(frozen=True)
+class Encoding:
+    user_rows: UserRows
+    rows: int
+    features: tuple[FeatureProfile, ...]
+    max_bins: int | None  # None if the search is exact
+    binnings: Mapping[int, Binning]
+
+    @property
+    def is_large(self) -> bool:
+        return self.rows > SMALL_TABLE_ROWS
+
+    @property
+    def refined(self) -> list[int]:
+        """The features whose bins only lead an exact search to the keys worth trying."""
+        return [] if self.max_bins else list(self.binnings)
+
+    @property
+    def bin_counts(self) -> dict[int, int]:
+        """The number of bins or levels, for each feature that has a fixed number."""
+        counts = {
+            i: len(x.levels) for i, x in enumerate(self.features) if x.feature.categorical or not x.known
+        }
+        return counts | {index: bin_count(binning) for index, binning in self.binnings.items()}
+
+    def is_binned(self, index: int) -> bool:
+        """Say whether splits on this feature compare its bins, rather than its keys."""
+        return bool(self.max_bins) and index in self.binnings
+
+    def is_float32(self, index: int) -> bool:
+        return self.features[index].engine_type == self.user_rows.dialect.float32_type
+
+    def bin(self, index: int) -> Expr:
+        """Give a feature's bin, from the columns of `keyed`. Without a binning, each key is a bin."""
+        key, profile = key_column(index), self.features[index]
+        if index not in self.binnings:
+            return key
+        return binned(key, self.binnings[index], whole=profile.has_whole_keys, has_gaps=profile.has_gaps)
+
+    def compared(self, index: int) -> Expr:
+        """Give what a split on this feature compares."""
+        return self.bin(index) if self.is_binned(index) else key_column(index)
+
+
+def encode(
+    spaces: Workspaces,
+    algorithm: Algorithm,
+    target: Target,
+    features: Sequence[FeatureProfile],
+    may_refine: bool,
+) -> Encoding:
+    """Choose the bins: those that were asked for, or those that make an exact search quicker."""
+    rows, tuning = target.rows, spaces.data.engine.tuning
+    automatic = AUTO_BINS if rows > SMALL_TABLE_ROWS else None
+    max_bins = automatic if algorithm.max_bins == "auto" else algorithm.max_bins
+    ordered = {i: each for i, each in enumerate(features) if each.known and not each.feature.categorical}
+    keys_to_sort = rows * sum(not each.has_at_most_keys(AUTO_BINS) for each in ordered.values())
+    refines = may_refine and rows >= tuning.min_refined_rows and keys_to_sort >= tuning.min_refined_keys
+    binned_ones = ordered if max_bins or refines else {}
+    binnings = choose_bins(spaces, target.user_rows, rows, binned_ones, max_bins or AUTO_BINS)
+    return Encoding(target.user_rows, rows, tuple(features), max_bins, binnings)

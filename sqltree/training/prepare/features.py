@@ -1,0 +1,179 @@
+"""What each feature's column holds: its gaps, and its range or its levels."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from datetime import MAXYEAR, MINYEAR, UTC, date, datetime, time
+from decimal import Decimal
+from typing import Any
+
+from sqlglot import exp
+
+from sqltree import terms
+from sqltree.engines.base import Workspace
+from sqltree.errors import DataError, LimitError, warn
+from sqltree.limits import MAX_FOLDS, MAX_LEVELS
+from sqltree.model import Column, Feature, Kind, Value
+from sqltree.queries.prepare import profile
+from sqltree.queries.prepare.keys import FeatureProfile
+from sqltree.queries.prepare.user_rows import SECONDS_A_DAY, UserRows
+from sqltree.training.grouping import feature_grouping
+from sqltree.training.prepare.target import Target
+
+# A text column is an identifier if this share of its values are distinct, and it has enough to tell.
+IDENTIFIER_SHARE = 0.9
+IDENTIFIER_MIN_ROWS = 20
+
+# PostgreSQL allows 1,664 columns in a result, and a range takes three.
+RANGES_A_QUERY = 500
+
+
+def read_features(
+    space: Workspace, target: Target, features: Sequence[tuple[Feature, Column]], wanted: Collection[str]
+) -> list[FeatureProfile]:
+    """Profile each feature, in order. An identifier is left out, unless it is `wanted` by name."""
+    source, rows = target.user_rows, target.rows
+    found: dict[int, FeatureProfile] = {}
+    ordered = [(index, pair) for index, pair in enumerate(features) if not pair[0].categorical]
+    for start in range(0, len(ordered), RANGES_A_QUERY):
+        found |= _ordered(space, source, rows, dict(ordered[start : start + RANGES_A_QUERY]))
+    categorical = {index: pair[0] for index, pair in enumerate(features) if pair[0].categorical}
+    types = {
+        index: "text" if f.kind == "text" else features[index][1].engine_type
+        for index, f in categorical.items()
+    }
+    for engine_type, indexes in by_type(types).items():
+        found |= _categorical(space, source, rows, {i: categorical[i] for i in indexes}, engine_type, wanted)
+    identifiers = [repr(feature.name) for index, feature in categorical.items() if index not in found]
+    if not found:
+        raise DataError(
+            f"Each feature looks like an identifier: {', '.join(identifiers)}. "
+            f"To use one, name it in {terms.keyword('features')}."
+        )
+    if identifiers:
+        what = "they look like identifiers" if identifiers[1:] else "it looks like an identifier"
+        warn(
+            f"Left out {', '.join(identifiers)}: {what}. "
+            f"To use such a column, name it in {terms.keyword('features')}."
+        )
+    return [found[index] for index in sorted(found)]
+
+
+def read_folds(space: Workspace, target: Target, fold: Feature) -> FeatureProfile:
+    [folds] = _categorical(space, target.user_rows, target.rows, {0: fold}, fold.kind, [fold.name]).values()
+    if folds.has_gaps:
+        raise DataError(f"The fold {fold.name!r} is missing in some rows. Give each row a fold.")
+    if not 2 <= len(folds.levels) <= MAX_FOLDS:
+        raise DataError(f"The fold {fold.name!r} has {len(folds.levels):,} values. Give it 2 to {MAX_FOLDS}.")
+    return folds
+
+
+def by_type(types: Mapping[int, str]) -> dict[str, list[int]]:
+    """Group the features whose values can share a column."""
+    groups: dict[str, list[int]] = {}
+    for index, engine_type in types.items():
+        groups.setdefault(engine_type, []).append(index)
+    return groups
+
+
+def _ordered(
+    space: Workspace, source: UserRows, rows: int, features: Mapping[int, tuple[Feature, Column]]
+) -> dict[int, FeatureProfile]:
+    def ranges(indexes: Collection[int], *, may_be_nan: bool) -> dict[int, Sequence[Any]]:
+        values = [source.value(features[index][0], may_be_nan=may_be_nan) for index in indexes]
+        [row] = space.fetch(profile.ranges(source, values), "Find each feature's gaps and range.")
+        return {index: row[3 * place : 3 * place + 3] for place, index in enumerate(indexes)}
+
+    # NaN shows as a column's greatest value, and only such columns pay for a test of each row.
+    found = ranges(features, may_be_nan=False)
+    if with_nan := [index for index, (_, _, high) in found.items() if high != high]:
+        found |= ranges(with_nan, may_be_nan=True)
+    profiles = {}
+    for index, (feature, column) in features.items():
+        known, *ends = found[index]
+        values = [space.engine.value(end, feature.kind) for end in ends] if known else []
+        ranked = not all(map(_fits_a_double, values))
+        low, high = (1.0, float(known)) if ranked or not known else _key_range(values, feature.kind)
+        has_nan = index in with_nan
+        profiles[index] = FeatureProfile(
+            feature, column.engine_type, known, known < rows, low, high, ranked, has_nan
+        )
+    return profiles
+
+
+def _fits_a_double(value: Value) -> bool:
+    """Say whether values of this size stay apart as doubles, and leave room for arithmetic."""
+    match value:
+        case int():
+            return abs(value) < 2**53
+        case Decimal():
+            return value.is_finite() and len(value.as_tuple().digits) <= 15
+        case date():
+            return value.year not in (MINYEAR, MAXYEAR)  # infinite dates are fetched as these
+    return abs(float(value)) < 1e150
+
+
+def _key_range(values: Iterable[Any], kind: Kind) -> tuple[float, float]:
+    low, high = map(_key, values)
+    if kind in ("integer", "float", "date"):
+        return low, high
+    # Python and the engine may round these differently.
+    microsecond = 0 if kind == "decimal" else 1e-6
+    return low - abs(low) * 1e-14 - microsecond, high + abs(high) * 1e-14 + microsecond
+
+
+def _key(value: Any) -> float:
+    if isinstance(value, datetime):
+        return value.replace(tzinfo=UTC).timestamp()
+    if isinstance(value, date):
+        return datetime.combine(value, time(), UTC).timestamp() / SECONDS_A_DAY
+    return float(value)
+
+
+def _categorical(
+    space: Workspace,
+    source: UserRows,
+    rows: int,
+    features: Mapping[int, Feature],
+    engine_type: str,
+    wanted: Collection[str],
+) -> dict[int, FeatureProfile]:
+    found = _level_counts(space, source, rows, features)
+    profiles = {}
+    for index, feature in features.items():
+        counts = found.get(index)
+        known = sum(counts.values()) if counts else 0
+        is_unique = counts is None or (
+            known >= IDENTIFIER_MIN_ROWS and len(counts) > IDENTIFIER_SHARE * known
+        )
+        if feature.kind == "text" and feature.name not in wanted and is_unique:
+            continue
+        if counts is None:
+            raise LimitError(
+                f"{feature.name!r} has more than {MAX_LEVELS:,} levels, which is the limit. "
+                f"Group its rare levels, or leave it out with {terms.keyword('exclude')}."
+            )
+        levels = tuple(sorted({space.engine.value(level, feature.kind) for level in counts}))
+        profiles[index] = FeatureProfile(
+            feature, engine_type, known, known < rows, low=1.0, high=float(len(levels)), levels=levels
+        )
+    return profiles
+
+
+def _level_counts(
+    space: Workspace, source: UserRows, rows: int, features: Mapping[int, Feature]
+) -> dict[int, dict[Any, int]]:
+    """Count the rows of each level, for each feature that has no more than the limit."""
+
+    def counts(some: Mapping[int, Feature]) -> exp.Query:
+        return profile.level_counts(feature_grouping(space.engine, rows, len(some)), source, some)
+
+    purpose = "Count the rows of each level."
+    found = space.fetch(counts(features).limit(MAX_LEVELS + 1, copy=False), purpose)
+    if len(found) > MAX_LEVELS:  # most tables have far fewer in all, and take only that one statement
+        sizes = space.fetch(profile.distinct_levels(counts(features)), "Count each feature's levels.")
+        too_many = {index for index, levels in sizes if levels > MAX_LEVELS}
+        features = {index: each for index, each in features.items() if index not in too_many}
+        found = space.fetch(counts(features), purpose) if features else []
+    by_feature: dict[int, dict[Any, int]] = {index: {} for index in features}
+    for index, level, count in found:
+        by_feature[index][level] = int(count)
+    return by_feature

@@ -1,0 +1,95 @@
+"""Splits as training holds them: on keys and level codes, which become values once the tree is done."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+
+from sqltree.algorithms import C45_MARGIN, Algorithm
+from sqltree.model import Groups, IsMissing, Split, Test, Threshold
+from sqltree.queries.search.plan import SplitKind, gray_subset
+from sqltree.queries.search.winners import Winner
+
+
+@dataclass(frozen=True)
+class Cut(Threshold):
+    """A test between the keys `low` and `high`, neighbours in the node. Keys up to `value` are below."""
+
+    value: float
+    low: float = 0.0
+    high: float = 0.0
+
+    @classmethod
+    def between(
+        cls, algorithm: Algorithm, feature: int, low: float, high: float, reverse: bool = False
+    ) -> "Cut":
+        low, high = float(low), float(high)
+        middle = (low + high) / 2
+        if algorithm.follows_rpart:
+            middle = math.nextafter(middle, -math.inf)
+        elif algorithm.thresholds == "observed":  # a value at the midpoint is below it, however that rounds
+            middle += min(C45_MARGIN, (high - low) / 10)
+        return cls(feature, middle if low <= middle < high else low, reverse=reverse, low=low, high=high)
+
+
+@dataclass(frozen=True)
+class LevelGroups(Groups):
+    """A test on the codes of a feature's levels, which run from 1 to `levels`."""
+
+    groups: tuple[tuple[int, ...], ...]
+    levels: int
+
+    @classmethod
+    def two_way(cls, feature: int, branches: Mapping[int, int], levels: int) -> "LevelGroups":
+        """Make a test from the branch of each code."""
+        codes = sorted(branches)
+        return cls(feature, tuple(tuple(x for x in codes if branches[x] == side) for side in (0, 1)), levels)
+
+
+@dataclass(frozen=True)
+class EachLevel(LevelGroups):
+    """A test with a branch for each level of the training table, in order."""
+
+
+@dataclass(frozen=True)
+class OrientedSplit(Split):
+    """A split that knows which branch rpart calls `left`. Its rules settle several ties by that."""
+
+    left: int = 0
+
+
+def winning_split(algorithm: Algorithm, winner: Winner, levels: int) -> OrientedSplit:
+    """Make the split that won, on a feature with so many levels in all."""
+    test = _winning_test(algorithm, winner, levels)
+    if algorithm.missing == "spread" or algorithm.missing == "stop":
+        return OrientedSplit(test, algorithm.missing)
+    if algorithm.missing == "learn" and winner.known_weight < winner.node_weight:
+        missing = 1 - winner.missing_left
+    elif winner.left_weight == winner.right_weight:
+        missing = 1 - winner.left_branch
+    else:
+        missing = int(winner.right_weight > winner.left_weight)
+    return OrientedSplit(test, missing, left=winner.left_branch)
+
+
+def _winning_test(algorithm: Algorithm, winner: Winner, levels: int) -> Test:
+    feature, position = winner.feature, winner.position
+    if winner.kind == SplitKind.EACH_LEVEL:
+        return EachLevel(feature, _each_alone(levels), levels)
+    if winner.left_weight == winner.known_weight and not winner.missing_left:
+        return IsMissing(feature)
+    if winner.kind == SplitKind.THRESHOLD and winner.next_position is not None:
+        return Cut.between(algorithm, feature, position, winner.next_position)
+    if winner.kind == SplitKind.ONE_LEVEL:
+        return LevelGroups.two_way(feature, {x: int(x != position) for x in range(1, levels + 1)}, levels)
+    ordered = sorted(set(winner.levels or ()))
+    if winner.kind == SplitKind.SUBSET:
+        left = {ordered[place] for place in gray_subset(int(position), len(ordered))}
+    else:
+        left = {level for level in ordered if level <= (position, winner.level)}
+    return LevelGroups.two_way(feature, {int(level[1]): int(level not in left) for level in ordered}, levels)
+
+
+@lru_cache(maxsize=64)
+def _each_alone(levels: int) -> tuple[tuple[int], ...]:
+    return tuple((code,) for code in range(1, levels + 1))

@@ -1,0 +1,107 @@
+"""From splits on keys and codes to splits on the user's own values, which send each row the same way."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from datetime import date, timedelta
+from typing import Any
+
+import numpy as np
+
+from sqltree.algorithms import Algorithm
+from sqltree.engines.base import Workspace
+from sqltree.model import Groups, Split, Test, Threshold, Tree
+from sqltree.queries.prepare.bins import bin_of, upper_edge
+from sqltree.training.prepare.encoding import Encoding
+from sqltree.training.splits.key_splits import Cut, LevelGroups
+from sqltree.training.splits.neighbours import Gap, neighbouring_values
+from sqltree.training.splits.numbers import between, is_typed, just_above, shortest
+
+
+@dataclass(frozen=True)
+class Decoder:
+    space: Workspace
+    encoding: Encoding
+    algorithm: Algorithm
+
+    def tree(self, tree: Tree) -> Tree:
+        """Give the same tree, with tests on the user's values."""
+        splits = [node.split for node in tree.nodes if node.split]
+        decoded = self.tests(test for split in splits for test in (split.test, *split.surrogates))
+
+        def plain(split: Split) -> Split:
+            return Split(
+                decoded[split.test], split.missing, tuple(map(decoded.__getitem__, split.surrogates))
+            )
+
+        return Tree(tuple(replace(x, split=plain(x.split)) if x.split else x for x in tree.nodes))
+
+    def tests(self, tests: Iterable[Test]) -> dict[Test, Test]:
+        """Map each of these tests to the same test on the user's values."""
+        decoded: dict[Test, Test] = {test: test for test in tests}
+        asked: dict[int, dict[Cut, Gap]] = defaultdict(dict)
+        for test in decoded:
+            profile = self.encoding.features[test.feature]
+            if isinstance(test, LevelGroups):
+                groups = tuple(tuple(profile.levels[code - 1] for code in group) for group in test.groups)
+                decoded[test] = Groups(test.feature, groups)
+            elif not isinstance(test, Cut):
+                continue
+            elif (edge := self._round_edge(test)) is not None:
+                decoded[test] = Threshold(test.feature, edge, reverse=test.reverse)
+            elif self._has_own_keys(test.feature) and not self._moves_rows:
+                keys = (self.space.engine.value(key, profile.feature.kind) for key in (test.low, test.high))
+                decoded[test] = self._threshold(test, *keys)
+            else:
+                asked[test.feature][test] = Gap(test.value) if self._moves_rows else Gap(test.low, test.high)
+        gaps = {feature: set(asked[feature].values()) for feature in sorted(asked)}
+        found = neighbouring_values(self.space, self.encoding, gaps)
+        for feature, cuts in asked.items():
+            decoded |= {cut: self._threshold(cut, *found[feature, gap]) for cut, gap in cuts.items()}
+        return decoded
+
+    @property
+    def _moves_rows(self) -> bool:
+        """Whether a cut can be given rows that it was not chosen on, with keys between its own two."""
+        return self.algorithm.thresholds == "observed" or self.algorithm.holds_out
+
+    def _has_own_keys(self, index: int) -> bool:
+        """Say whether a feature's splits compare its very values."""
+        profile = self.encoding.features[index]
+        is_number = profile.feature.kind in ("integer", "float") and not profile.ranked
+        return is_number and not self.encoding.is_binned(index)
+
+    def _round_edge(self, cut: Cut) -> int | float | None:
+        """Find an edge of the bins that provably parts the rows as they do. That spares a pass over them."""
+        encoding = self.encoding
+        profile, pieces = encoding.features[cut.feature], encoding.binnings.get(cut.feature, ())
+        kind = profile.feature.kind
+        if not encoding.is_binned(cut.feature) or profile.ranked or kind not in ("integer", "float"):
+            return None
+        low, high = (
+            (int(cut.value), int(cut.value) + 1) if self._moves_rows else (int(cut.low), int(cut.high))
+        )
+        edge = shortest(upper_edge(pieces, low), upper_edge(pieces, high - 1))
+        if kind == "integer":
+            return math.floor(edge) if abs(edge) < 2**50 else None
+        if not (pieces[0].is_dense and is_typed(edge)):
+            return None
+        # The numbers that the column can hold on either side of the edge may be rounded into the wrong bin.
+        value = float(edge)
+        holds = np.float32 if encoding.is_float32(cut.feature) else np.float64
+        below = holds(value) if float(holds(value)) <= value else np.nextafter(holds(value), holds(-np.inf))
+        above = np.nextafter(below, holds(np.inf))
+        parts_alike = bin_of(pieces, float(below)) < high and bin_of(pieces, float(above)) > low
+        return value if parts_alike else None
+
+    def _threshold(self, cut: Cut, below: Any, above: Any) -> Threshold:
+        """Pick a short threshold between the values on either side of a cut."""
+        is_exact = not self.encoding.is_binned(cut.feature)
+        if self.algorithm.thresholds == "observed" and is_exact:
+            value, inclusive = just_above(below, above), True
+        else:
+            value, inclusive = between(below, above, central=is_exact, strict=self.algorithm.follows_rpart)
+        if type(value) is date:  # "before the next day" is right for timestamps too
+            value, inclusive = value + timedelta(days=1), False
+        return Threshold(cut.feature, value, inclusive, cut.reverse)
