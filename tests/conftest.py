@@ -1,32 +1,69 @@
+import logging
 import os
+import re
+import signal
+from dataclasses import replace
 
 import pytest
 from hypothesis import settings
 
-from sqltree.training import counting, dataset
+from sqltree.engines.base import Engine
+from sqltree.engines.duckdb import DuckDB
+from sqltree.training.prepare import encoding
 from tests.support.servers import postgres_url, spark  # noqa: F401 (fixtures)
 from tests.support.sites import site  # noqa: F401
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=25)
 settings.load_profile("seeded")
 
+SERVERS = ("postgres", "spark")
+
 
 @pytest.fixture
-def as_if_large(monkeypatch):
-    """Small tables take the roads of large ones: packed bins, subtraction and refinement."""
-    monkeypatch.setattr(dataset, "SMALL_TABLE_ROWS", 10)
-    monkeypatch.setattr(dataset, "MIN_REFINED_ROWS", 10)
-    monkeypatch.setattr(dataset, "MIN_REFINED_KEYS", 10)
-    monkeypatch.setattr(counting, "MIN_LARGE_LEVEL", 10)
-    monkeypatch.setattr(counting, "MIN_STORED_VALUES", 10)
-    monkeypatch.setattr(counting, "MIN_SUBTRACTED_ENTRIES", 5)
+def tune(monkeypatch):
+    """Give a function that changes the limits that steer speed, on every engine or on one."""
+
+    def change(*engines, **limits):
+        for engine in engines or (Engine, *Engine.__subclasses__()):
+            monkeypatch.setattr(engine, "tuning", replace(engine.tuning, **limits))
+
+    return change
+
+
+@pytest.fixture
+def as_if_large(monkeypatch, tune):
+    """Small tables take the roads of large ones: merged rows, packed bins, subtraction and refinement."""
+    monkeypatch.setattr(encoding, "SMALL_TABLE_ROWS", 10)
+    tune(min_refined_rows=10, min_refined_keys=10, min_stored_values=10, min_subtracted_rows=5)
+    tune(DuckDB, min_packed_rows=10, min_rows_a_grouped_feature=20, min_rows_a_grouped_node=50)
+
+
+@pytest.fixture
+def sent(caplog):
+    """Give a function that lists the statements sent so far that match a pattern."""
+    caplog.set_level(logging.DEBUG, "sqltree.sql")
+    return lambda pattern="": [
+        record.getMessage()
+        for record in caplog.records
+        if record.name == "sqltree.sql" and re.search(pattern, record.getMessage())
+    ]
+
+
+@pytest.fixture(autouse=True, scope="session")
+def ctrl_c_interrupts():
+    """A background job starts with SIGINT ignored, and a test that presses Ctrl-C would then hang."""
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, previous)
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """With `-n 2 --dist loadgroup`, only one worker has to start Spark."""
     for item in items:
-        if "spark" in item.name:
+        site_name = getattr(item, "callspec", None) and item.callspec.params.get("site")
+        if site_name in SERVERS or {"postgres_url", "spark"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.engine)
+        if "spark" in item.name:  # with `-n 2 --dist loadgroup`, only one worker has to start Spark
             item.add_marker(pytest.mark.xdist_group("spark"))
 
 

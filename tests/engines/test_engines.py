@@ -152,10 +152,12 @@ def test_each_engine_gives_the_same_tree_and_leaves_nothing_behind(site, name):
     ],
     indirect=["site"],
 )
-def test_each_engine_takes_the_shortcuts_for_large_tables(site, name, request):
+def test_each_engine_takes_the_shortcuts_for_large_tables(site, name, request, sent):
     expected = on_duckdb(name)
     request.getfixturevalue("as_if_large")
     assert_same_tree(fitted(name, site.load("items", ROWS)), expected)
+    assert sent("AS heirs")
+    assert bool(sent("by key")) == (expected.max_bins is None)
 
 
 @on("sqlite", "postgres")
@@ -266,7 +268,7 @@ def test_a_role_that_may_only_select_can_train_and_its_password_stays_secret(sit
 
 @on("sqlite")
 def test_sqlite_trains_where_it_may_only_query(site):
-    table = site.load("sums", ROWS)  # also the name of a step in the search
+    table = site.load("histograms", ROWS)  # also the name of a step in the search
     site.execute("PRAGMA query_only = ON")
     assert_same_tree(fitted("cart", table), on_duckdb("cart"))
 
@@ -286,7 +288,7 @@ def test_a_table_may_have_the_name_of_a_step_of_the_generated_sql(site, name, se
         figures = str(expected.evaluate(ROWS))
     sent = "\n".join(caplog.messages)
     steps = sorted(set(re.findall(r"(\w+) AS (?:NOT )?(?:MATERIALIZED )?\(\s+SELECT", sent)))
-    assert "sums" in steps
+    assert "histograms" in steps
     site.load("items", ROWS)
     for step in steps:
         site.load(step, pa.table({"mine": [1]}))

@@ -1,7 +1,7 @@
 """Whatever happens during a fit, the user's database is left as it was."""
 
-import logging
 import os
+import re
 import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -15,6 +15,7 @@ import sqltree
 from sqltree import DecisionTreeClassifier
 from sqltree.api.database import open_source
 from tests.support.sites import DuckDBSite, on
+from tests.support.statements import before_statement
 
 ROWS = pa.table({"x": range(60), "t": list("abc") * 20, "y": [i % 3 == 0 or i > 30 for i in range(60)]})
 pytestmark = pytest.mark.filterwarnings("ignore:.*sign of a leak")
@@ -26,27 +27,6 @@ def fit(source):
     return DecisionTreeClassifier(max_depth=2).fit(source, target="y").to_sql()
 
 
-@contextmanager
-def before_statement(number, action):
-    """Call `action` just before that statement is sent. Gives the statements so far."""
-    sent = []
-
-    def watch(record):
-        sent.append(record.getMessage())
-        if len(sent) == number:
-            action()
-
-    log = logging.getLogger("sqltree.sql")
-    level = log.level
-    log.setLevel(logging.DEBUG)
-    log.addFilter(watch)
-    try:
-        yield sent
-    finally:
-        log.removeFilter(watch)
-        log.setLevel(level)
-
-
 def statements_of(table):
     assert table.columns  # they are looked up only once
     with before_statement(0, None) as sent:
@@ -56,7 +36,9 @@ def statements_of(table):
 
 def last_level(table):
     """The number of a statement that is sent when there are scratch tables to lose."""
-    return max(number for number, text in enumerate(statements_of(table), start=1) if text.startswith("WITH"))
+    return max(
+        number for number, text in enumerate(statements_of(table), start=1) if "Add up the rows" in text
+    )
 
 
 def press_ctrl_c():
@@ -80,7 +62,7 @@ def test_a_failing_query_leaves_nothing_behind(site):
     before = site.state()
 
     def fail():
-        site.database.engine.run("SELECT absent FROM items")
+        site.database.engine.run("SELECT absent FROM items", "Fail.")
 
     with pytest.raises(sqltree.SqltreeError, match="absent"), before_statement(last_level(table), fail):
         fit(table)
@@ -102,7 +84,7 @@ def test_ctrl_c_while_a_table_is_replaced_leaves_the_old_one_or_the_new(site):
     rows.create_table("scored")
     with before_statement(0, None) as sent:
         rows.create_table("scored", replace=True)
-    last = max(number for number, text in enumerate(sent, 1) if text.startswith(("DROP TABLE", "CREATE OR")))
+    last = max(number for number, text in enumerate(sent, 1) if re.search("\n(DROP TABLE|CREATE OR)", text))
     for number in range(last - 1, len(sent) + 1):
         with suppress(KeyboardInterrupt), before_statement(number, press_ctrl_c):
             rows.create_table("scored", replace=True)

@@ -31,7 +31,7 @@ EXPECTED = list(zip(*ROWS.to_pydict().values(), strict=True))
 
 
 def fetched(table):
-    return table.engine.fetch(table.where("TRUE").relation)
+    return table.engine.fetch(table.where("TRUE").relation, "Fetch the rows.")
 
 
 def written(folder, name):
@@ -86,7 +86,7 @@ def test_every_source_gives_the_same_rows(form, tmp_path):
     assert [column.kind for column in table.columns] == ["integer", "float", "text", "date", "boolean"]
     assert fetched(table) == EXPECTED
     with table.engine.workspace() as space:
-        stored = space.store(table.where("n > 1").relation, "rows")
+        stored = space.store(table.where("n > 1").relation, "rows", "Store the rows.")
         assert len(fetched(sqltree.Table(table.engine, stored))) == 2
 
 
@@ -229,12 +229,12 @@ def test_running_out_of_memory_names_the_setting(temporary_folder):
 
 def test_running_out_of_disk_names_the_setting_and_leaves_no_spill_file(temporary_folder):
     with sqltree.connect(memory_limit="20MB", threads=1) as database:
-        database.engine.run("SET max_temp_directory_size = '2MB'")
+        database.engine.run("SET max_temp_directory_size = '2MB'", "Leave little disk.")
         large = database.query("SELECT hash(i) FROM range(30000000) t (i)").where("TRUE")
         with (
             pytest.raises(sqltree.SqltreeError, match=r"out of disk space.*max_temp_directory_size"),
             database.engine.workspace() as space,
         ):
-            space.store(large.relation, "rows")
+            space.store(large.relation, "rows", "Store the rows.")
         assert sum(path.stat().st_size for path in temporary_folder.glob("*/*")) == 0
     assert list(temporary_folder.iterdir()) == []

@@ -35,7 +35,7 @@ def read(tmp_path):
 
 
 def contents(table):
-    rows = table.engine.fetch(table.where("TRUE").relation)
+    rows = table.engine.fetch(table.where("TRUE").relation, "Fetch the rows.")
     return {column.name: (column.kind, [row[i] for row in rows]) for i, column in enumerate(table.columns)}
 
 

@@ -33,8 +33,11 @@ def nested(tree, leaves):
     return built[0]
 
 
-def count_ties(ours, theirs, y, weights, criterion):
-    """Assert that each split is the peer's or just as good, and give how many are only as good."""
+def count_ties(ours, theirs, y, weights, criterion, tied_rows=None):
+    """Assert that each split is the peer's or just as good, and give how many are only as good.
+
+    Nothing below such a tie is compared. The number of its rows is added to the list `tied_rows`.
+    """
 
     def left_over(children):
         return sum(impurity(y[rows], weights[rows], criterion) for rows, _ in children)
@@ -46,6 +49,8 @@ def count_ties(ours, theirs, y, weights, criterion):
             pairs += same
             continue
         ties += 1
+        if tied_rows is not None:
+            tied_rows.append(int(rows.sum()))
         node = [(rows, [])]
         assert left_over(children or node) == pytest.approx(
             left_over(their_children or node), rel=1e-9, abs=1e-9

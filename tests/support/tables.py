@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import sqltree
 from sqltree.model.file import dumps
 from tests.support.comparing import rows_by_node
 
@@ -30,6 +31,11 @@ def mixed_table(seed, rows=200, classes=2, gaps=0.1, levels=5):
     score = score.to_numpy(float) + rng.normal(size=rows)
     table = table.mask(rng.random(table.shape) < gaps)
     return table.assign(y=pd.qcut(score, classes, labels=False) if classes else score)
+
+
+def cart(criterion="gini", **parameters):
+    kind = sqltree.DecisionTreeRegressor if criterion == "squared_error" else sqltree.DecisionTreeClassifier
+    return kind(criterion=criterion, **parameters)
 
 
 def file_text(tree):

@@ -6,7 +6,7 @@ import pytest
 
 import sqltree
 from sqltree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier
-from sqltree.training import grower
+from sqltree.training import stopping
 
 ROWS = pd.DataFrame({"size": [1.5, 2, 8, 9], "colour": ["red", None, "red", "blue"], "label": list("aabb")})
 MANY = pd.DataFrame({"x": np.arange(60_000) % 7, "id": np.arange(60_000), "label": np.arange(60_000) % 2})
@@ -51,7 +51,7 @@ def test_the_error_names_the_cause(tree, rows, arguments, message):
 
 
 def test_a_tree_past_the_limit_on_nodes_names_the_column_to_blame(monkeypatch):
-    monkeypatch.setattr(grower, "MAX_NODES", 100)
+    monkeypatch.setattr(stopping, "MAX_NODES", 100)
     rows = pd.DataFrame({"shop": (np.arange(3000) % 300).astype(str), "label": np.arange(3000) % 2})
     with pytest.raises(sqltree.SqltreeError, match="leave out 'shop', which makes 300 branches"):
         C45Classifier().fit(rows.assign(x=np.arange(3000) % 7), target="label")

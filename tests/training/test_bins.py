@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import sqltree
-from sqltree.training import dataset
+from sqltree.training.prepare import encoding
 from tests.support.tables import assert_counts_are_what_the_sql_gives
 
 pytestmark = pytest.mark.filterwarnings("ignore::sqltree.SqltreeWarning")
@@ -56,7 +56,7 @@ def test_counts_stored_as_floats_get_the_bins_of_integers():
 
 
 def test_auto_is_exact_up_to_the_stated_size():
-    x = np.random.default_rng(0).normal(size=dataset.SMALL_TABLE_ROWS + 1)
+    x = np.random.default_rng(0).normal(size=encoding.SMALL_TABLE_ROWS + 1)
     table, tree = pd.DataFrame({"x": x, "y": x > 0.123456}), sqltree.DecisionTreeClassifier(max_depth=1)
     assert tree.fit(table[1:], target="y").score(table[1:]) == 1
     assert 0.98 < tree.fit(table, target="y").score(table) < 1

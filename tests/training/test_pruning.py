@@ -8,7 +8,7 @@ import pytest
 
 import sqltree
 from sqltree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier
-from sqltree.training import descent
+from sqltree.training.histograms import descent
 from sqltree.training.pruning import pessimistic
 from tests.support.comparing import rows_by_node
 from tests.support.tables import mixed_table

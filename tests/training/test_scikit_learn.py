@@ -47,7 +47,7 @@ def test_cart_grows_the_stored_trees(path):
     tree.fit(rows, **oracles.arguments(peer))
     theirs = stored(peer["tree"], rows, np.ones(len(rows), bool))
     ties = count_ties(nested(tree.model_.tree, tree.apply(rows)), theirs, y, np.ones(len(rows)), criterion)
-    assert not (ties and peer["tie_free"])
+    assert ties <= (0 if peer["tie_free"] else 2)
     if not ties:
         path = tree.cost_complexity_pruning_path(rows, **oracles.arguments(peer))
         np.testing.assert_allclose(path.ccp_alphas, peer["pruning_path"]["ccp_alphas"], rtol=1e-7, atol=1e-12)
@@ -61,7 +61,9 @@ def test_random_tables_with_weights_and_gaps(seed, criterion):
     ours, theirs = estimators(criterion, min_samples_leaf=1 + 4 * (seed % 3))
     ours.fit(X, y, weights)
     theirs.fit(X, y, weights)
-    count_ties(nested(ours.model_.tree, ours.apply(X)), live(theirs, X), y, weights, criterion)
+    tied = []
+    count_ties(nested(ours.model_.tree, ours.apply(X)), live(theirs, X), y, weights, criterion, tied)
+    assert len(tied) <= 2 and sum(tied) <= len(X) / 10  # nothing below a tie is compared
 
 
 @pytest.mark.parametrize("criterion", ["gini", "squared_error"])

@@ -12,14 +12,9 @@ from hypothesis import strategies as st
 
 import sqltree
 from tests.support.comparing import impurity, rows_by_node
-from tests.support.tables import assert_counts_are_what_the_sql_gives, file_text, mixed_table
+from tests.support.tables import assert_counts_are_what_the_sql_gives, cart, file_text, mixed_table
 
 SEEDS = st.integers(0, 10**6)
-
-
-def cart(criterion="gini", **parameters):
-    kind = sqltree.DecisionTreeRegressor if criterion == "squared_error" else sqltree.DecisionTreeClassifier
-    return kind(criterion=criterion, **parameters)
 
 
 def every_left_side(column, one_vs_rest):
@@ -120,6 +115,7 @@ def test_rule_3_order_threads_and_files_change_no_byte(variant, tmp_path):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("classes", [0, 2])
 def test_rule_3_holds_on_a_table_large_enough_for_threads_and_samples(classes):
     table = mixed_table(2, rows=260_000, classes=classes)
@@ -128,40 +124,6 @@ def test_rule_3_holds_on_a_table_large_enough_for_threads_and_samples(classes):
     shuffled = duckdb.connect(config={"threads": 8}).from_df(table.sort_values("real"))
     assert file_text(tree.fit(shuffled, target="y")) == ordered
     assert_counts_are_what_the_sql_gives(tree, table)
-
-
-@pytest.mark.parametrize("max_bins", [None, 30, 255])
-@pytest.mark.parametrize(
-    ("criterion", "classes"), [("gini", 2), ("entropy", 2), ("gini", 4), ("squared_error", 0)]
-)
-def test_the_shortcuts_for_large_tables_change_nothing(request, criterion, classes, max_bins):
-    table = mixed_table(3, rows=3000, classes=classes).assign(w=np.random.default_rng(3).integers(1, 4, 3000))
-    tree = cart(criterion, max_depth=5, max_bins=max_bins, min_samples_leaf=3)
-    weight = "w" if max_bins == 30 or classes == 4 else None
-    plain = file_text(tree.fit(table, target="y", sample_weight=weight))
-    request.getfixturevalue("as_if_large")
-    assert file_text(tree.fit(table, target="y", sample_weight=weight)) == plain
-
-
-@pytest.mark.filterwarnings("ignore::sqltree.SqltreeWarning")
-@pytest.mark.parametrize("step", [1, 2**-20, 2**30])
-def test_exact_search_from_bins_keeps_float32_neighbours_apart(as_if_large, step):
-    x = np.float32(step) * (1 + np.arange(2000, dtype=np.float32) * np.finfo(np.float32).eps)
-    table = pd.DataFrame({"x": x, "wide": np.arange(2000) % 7 + 2**40, "y": x > x[1234]})
-    tree = cart(max_bins=None).fit(table, target="y")
-    assert (tree.get_n_leaves(), tree.score(table)) == (2, 1)
-
-
-@pytest.mark.parametrize(
-    "tree", [cart(min_samples_leaf=30), cart(missing="surrogate"), sqltree.C45Classifier()]
-)
-@pytest.mark.parametrize("weight", [None, "w"])
-def test_merging_equal_rows_changes_nothing(request, tree, weight):
-    table = mixed_table(4, rows=3000)[["whole", "level", "flag", "y"]].assign(w=lambda t: 1 + t.index % 3)
-    tree.set_params(max_bins=255)
-    plain = tree.fit(table, target="y", sample_weight=weight, exclude=["w"]).to_text()
-    request.getfixturevalue("as_if_large")
-    assert tree.fit(table, target="y", sample_weight=weight, exclude=["w"]).to_text() == plain
 
 
 def test_rule_1_queries_grow_with_depth_and_results_with_nodes(caplog, monkeypatch):
