@@ -156,6 +156,11 @@ _RECORDS = (
         nan_is_greatest=False,
         names_keep_case=True,
         element_at="arrayElement",
+        epoch_seconds={
+            "date": "toInt32(toDate32(x)) * 864e2",
+            "timestamp": "toUnixTimestamp64Micro(toDateTime64(toString(x), 6, 'UTC')) / 1e6",
+            "timestamptz": "toUnixTimestamp64Micro(toDateTime64(x, 6)) / 1e6",
+        },
         excludes_columns=True,
         has_values=False,
         max_query_bytes=256 * 2**10,
@@ -167,6 +172,7 @@ _RECORDS = (
         exact={"text": "CAST(CAST(x AS CHAR) AS BINARY)"},
         forbidden_in_names=r"[\x00\U00010000-\U0010ffff]|\s\Z",
         max_name_bytes=64,
+        epoch_seconds=dict.fromkeys(_TIMES, "TIMESTAMPDIFF(MICROSECOND, '1970-01-01', x) / 1e6"),
         has_values=False,
     ),
     Dialect(
@@ -175,6 +181,11 @@ _RECORDS = (
         timestamptz="TIMESTAMP '{} UTC'",
         is_nan={"float": "IS_NAN(x)"},
         nan_is_greatest=False,
+        epoch_seconds={
+            "date": "DATE_DIFF('day', DATE '1970-01-01', x) * 864e2",
+            "timestamp": "TO_UNIXTIME(WITH_TIMEZONE(x, 'UTC'))",
+            "timestamptz": "TO_UNIXTIME(x)",
+        },
         max_comparisons=500,  # an expression is compiled to one JVM method, of 64 KiB at most
         max_query_bytes=1_000_000,
     ),
@@ -192,6 +203,7 @@ _RECORDS = (
         excludes_columns=True,
         has_values=False,
         max_query_bytes=1_024_000,
+        epoch_seconds=dict.fromkeys(_TIMES, "UNIX_MICROS(CAST(x AS TIMESTAMP)) / 1e6"),
     ),
     Dialect(
         "snowflake",
@@ -206,6 +218,10 @@ _RECORDS = (
         max_name_bytes=255,
         excludes_columns=True,
         max_in_list=16_384,
+        epoch_seconds=dict.fromkeys(
+            _TIMES, "CAST(DATE_PART(EPOCH_MICROSECOND, x) AS DOUBLE) / CAST(1000000 AS DOUBLE)"
+        )
+        | {"date": "CAST(DATE_PART(EPOCH_SECOND, x) AS DOUBLE)"},
     ),
     Dialect(
         "redshift",
@@ -217,6 +233,10 @@ _RECORDS = (
         max_name_bytes=127,
         has_values=False,
         max_query_bytes=16 * 2**20,
+        epoch_seconds=dict.fromkeys(
+            _TIMES,
+            "CAST(DATEDIFF(MICROSECOND, CAST('1970-01-01' AS TIMESTAMP), CAST(x AS TIMESTAMP)) AS FLOAT8) / 1e6",
+        ),
     ),
     Dialect(
         "tsql",
@@ -232,6 +252,9 @@ _RECORDS = (
         max_name_bytes=128,
         rounded="CAST(ROUND(x, 0) AS BIGINT)",
         max_nesting=10,
+        epoch_seconds=dict.fromkeys(
+            _TIMES, "DATEDIFF_BIG(MICROSECOND, CAST('1970-01-01' AS DATETIME2), x) / 1e6"
+        ),
     ),
     Dialect(
         "oracle",

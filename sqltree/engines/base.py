@@ -10,6 +10,8 @@ from datetime import UTC, date, datetime
 from decimal import Decimal
 from typing import Any, Literal
 
+import numpy as np
+from numpy.typing import NDArray
 from sqlglot import exp
 
 from sqltree.dialects import Dialect
@@ -17,7 +19,8 @@ from sqltree.engines.interrupts import stopping_on_ctrl_c
 from sqltree.engines.tuning import Tuning
 from sqltree.errors import DataError, EngineError
 from sqltree.model import Column, Kind, Value
-from sqltree.sql.build import Relation, select, user_named, with_cast_doubles
+from sqltree.sql.build import Relation, double, integer, select, with_spelled_doubles
+from sqltree.sql.constants import constant_rows
 from sqltree.sql.identifiers import scratch_name, table_named
 from sqltree.sql.rendering import render, render_for_log
 
@@ -80,7 +83,9 @@ class Engine(ABC):
 
     def render(self, statement: exp.Expr) -> str:
         if self.dialect.double:  # an exponent alone would make a decimal there, or be misread
-            statement = with_cast_doubles(statement)
+            statement = with_spelled_doubles(
+                statement, self.dialect.double, all_digits=self.dialect.misreads_doubles
+            )
         return (render_for_log if log.isEnabledFor(logging.DEBUG) else render)(statement, self.dialect.name)
 
     def reusable(self, query: exp.Query) -> exp.Query:
@@ -89,6 +94,10 @@ class Engine(ABC):
 
     def fetch(self, query: exp.Query, purpose: str) -> list[Row]:
         return self.run(self.render(query), purpose)
+
+    def fetch_numbers(self, query: exp.Query, purpose: str) -> NDArray[np.float64]:
+        """Fetch a large result of numbers, with NaN for NULL. A driver that can give Arrow does it better."""
+        return np.array(self.fetch(query, purpose), dtype=float).reshape(-1, len(query.selects))
 
     def batches(self, query: exp.Query) -> Iterator[list[Row]]:
         """Fetch a result that may not fit in memory."""
@@ -107,13 +116,16 @@ class Engine(ABC):
 
     def value(self, fetched: Any, kind: Kind) -> Value:
         """Convert what the driver gave for a column of this kind to the model's type for the kind."""
+        if kind == "text" and isinstance(fetched, bytes | bytearray):  # it was compared as binary
+            fetched = fetched.decode()
         return fetched if fetched is None else _CONVERSIONS[kind](fetched)  # type: ignore[return-value]
 
     def constants(self, columns: Constants) -> exp.Query:
         """Make a query that gives these equally long, non-empty columns of BIGINTs and finite DOUBLEs."""
-        # One text a column: parsers take many times as long over the same numbers in VALUES.
-        unnested = (exp.Anonymous(this="UNNEST", expressions=[self._array(x)]) for x in columns.values())
-        return exp.Select(expressions=list(map(user_named, unnested, columns)))
+        cells = [map(double if number_type(x) == "DOUBLE" else integer, x) for x in columns.values()]  # type: ignore[arg-type]
+        names = [exp.to_identifier(name) for name in columns]
+        rows = constant_rows(list(zip(*cells, strict=True)), names, "constants", self.dialect)
+        return exp.Select(expressions=[exp.Star()], from_=exp.From(this=rows))
 
     @contextmanager
     def workspace(self) -> Iterator["Workspace"]:
@@ -134,17 +146,9 @@ class Engine(ABC):
             log.debug("%s", commented)
             yield commented
 
-    def _array(self, values: Sequence[float]) -> exp.Expr:
-        number = exp.DataType(this=exp.DataType.Type[number_type(values)])
-        array = exp.DataType(this=exp.DataType.Type.ARRAY, expressions=[number], nested=True)
-        return exp.Cast(this=exp.Literal.string(self._array_text(values)), to=array)
-
-    def _array_text(self, values: Sequence[float]) -> str:
-        return f"[{','.join(map(str, values))}]"
-
 
 class Workspace:
-    """Temporary tables under unique names."""
+    """One job's use of an engine. Only in DuckDB does a fit `store` temporary tables."""
 
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
@@ -175,34 +179,6 @@ class Workspace:
 
     def _drop(self, name: str) -> None:
         self.engine.run(f"DROP TABLE IF EXISTS {name}", DROPPING)
-
-
-class ReadOnlyWorkspace(Workspace):
-    """Where no table can be made: each query starts with the stored ones that it needs, as CTEs."""
-
-    def __init__(self, engine: Engine) -> None:
-        super().__init__(engine)
-        self._steps: dict[str, exp.CTE] = {}
-        self._needs: dict[str, set[str]] = {}
-
-    def fetch(self, query: exp.Query, purpose: str) -> list[Row]:
-        needed = self._needed_by(query)
-        steps = [step for name, step in self._steps.items() if name in needed]
-        if steps:
-            query = query.copy()
-            query.set("with_", exp.With(expressions=[*steps, *query.ctes]))
-        return self.engine.fetch(query, purpose)
-
-    def _create(self, name: str, query: exp.Query, purpose: str) -> None:
-        self._needs[name] = {name} | self._needed_by(query)
-        alias = exp.TableAlias(this=exp.to_identifier(name))
-        self._steps[name] = exp.CTE(this=query, alias=alias, materialized=True)
-
-    def _drop(self, name: str) -> None:
-        """The definition stays, because later steps may rest on it."""
-
-    def _needed_by(self, query: exp.Query) -> set[str]:
-        return {name for table in query.find_all(exp.Table) for name in self._needs.get(table.name, ())}
 
 
 @contextmanager

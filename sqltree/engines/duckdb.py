@@ -3,7 +3,7 @@
 import logging
 import re
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -27,6 +27,7 @@ from sqltree.engines.base import (
     Workspace,
     finishing,
     log,
+    number_type,
 )
 from sqltree.engines.interrupts import stopping_on_ctrl_c
 from sqltree.engines.memory import MemoryDatabase
@@ -108,14 +109,13 @@ class DuckDB(Engine):
         return query if is_read else select(verbatim(self.render(query)))
 
     def constants(self, columns: Constants) -> exp.Query:
-        """UNNEST hides the rows' number and range, which the planner needs to join to them by position."""
+        """Index lists, since UNNEST hides the rows' number and range, which the planner needs for its joins."""
         size = len(next(iter(columns.values())))
         if size > MAX_INDEXED_CONSTANTS:
-            return super().constants(columns)
+            unnested = (exp.Anonymous(this="UNNEST", expressions=[_array(x)]) for x in columns.values())
+            return exp.Select(expressions=list(map(user_named, unnested, columns)))
         place = exp.column("generate_series")
-        cells = (
-            exp.Anonymous(this="LIST_EXTRACT", expressions=[self._array(x), place]) for x in columns.values()
-        )
+        cells = (exp.Anonymous(this="LIST_EXTRACT", expressions=[_array(x), place]) for x in columns.values())
         places = exp.Anonymous(this="GENERATE_SERIES", expressions=[exp.convert(1), exp.convert(size)])
         return select(exp.Table(this=places), *map(user_named, cells, columns))
 
@@ -292,6 +292,11 @@ class DuckDBRelation(DuckDB):
         finally:
             with suppress(duckdb.Error):  # DuckDB 1 leaves the view behind
                 self._execute(f"DROP VIEW IF EXISTS {self.source.name}")
+
+
+def _array(values: Sequence[float]) -> exp.Expr:
+    # One text a column: the parser takes many times as long over the same numbers in VALUES.
+    return duckdb_sql(f"CAST(:text AS {number_type(values)}[])", text=f"[{','.join(map(str, values))}]")
 
 
 def _kind(type_: Any) -> Kind | None:

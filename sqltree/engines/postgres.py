@@ -1,7 +1,7 @@
 """PostgreSQL, through psycopg 3."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, Self
 from urllib.parse import unquote
@@ -20,11 +20,9 @@ from sqltree.engines.base import (
     SETTING,
     Creatable,
     Engine,
-    ReadOnlyWorkspace,
     Row,
     Workspace,
 )
-from sqltree.engines.tuning import Tuning
 from sqltree.errors import EngineError
 from sqltree.model import Column, Kind
 from sqltree.sql.build import Relation, select
@@ -51,7 +49,6 @@ TRAINING_SETTINGS = {
 
 class Postgres(Engine):
     dialect = dialect_named("postgres")
-    tuning = Tuning(has_quick_grouping_sets=True)
 
     _in_job = False
 
@@ -68,9 +65,7 @@ class Postgres(Engine):
         except (psycopg.Error, ValueError) as error:
             reason = _without_password(str(error), url).splitlines()[0]
         else:
-            engine = cls(connection, owned=True)
-            engine.run("SET temp_buffers = '256MB'", SETTING)  # fixed by the first temporary table
-            return engine
+            return cls(connection, owned=True)
         # Raised out here so that it does not carry the driver's error, which may quote the URL.
         raise EngineError(
             f"Cannot connect to PostgreSQL: {reason}. Check the URL, and that the server is up."
@@ -160,7 +155,7 @@ class Postgres(Engine):
 
     @contextmanager
     def _workspace(self) -> Iterator[Workspace]:
-        # Undoing the transaction drops the tables and restores the settings, even if the client is killed.
+        # Undoing the transaction restores the settings, even if the client is killed.
         is_idle = self.connection.info.transaction_status.name == "IDLE"
         with self._transaction(undo=True):
             was_in_job, self._in_job = self._in_job, True
@@ -171,31 +166,9 @@ class Postgres(Engine):
                     "; ".join(f"SET LOCAL {name} = {value}" for name, value in TRAINING_SETTINGS.items()),
                     SETTING,
                 )
-                [(can_store,)] = self.run(
-                    "SELECT current_setting('transaction_read_only') = 'off' "
-                    "AND has_database_privilege(current_database(), 'TEMP')",
-                    "See whether temporary tables can be made.",
-                )
-                yield _TemporaryTables(self) if can_store else ReadOnlyWorkspace(self)
+                yield Workspace(self)
             finally:
                 self._in_job = was_in_job
-
-    def _array_text(self, values: Sequence[float]) -> str:
-        return f"{{{','.join(map(str, values))}}}"
-
-
-class _TemporaryTables(Workspace):
-    def _create(self, name: str, query: exp.Query, purpose: str) -> None:
-        super()._create(name, query, purpose)
-        # Nothing analyzes a temporary table unasked, and a guessing planner picks sorts and nested loops.
-        self.engine.run(
-            f"SET LOCAL default_statistics_target = 10; ANALYZE {name}", "Describe the table to the planner."
-        )
-
-    def _drop(self, name: str) -> None:
-        if self.engine.connection.info.transaction_status.name == "INTRANS":
-            # DROP alone frees the disk only at the end.
-            self.engine.run(f"TRUNCATE {name}; DROP TABLE {name}", DROPPING)
 
 
 def _widened(row: Row, singles: set[int]) -> Row:

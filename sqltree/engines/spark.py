@@ -77,7 +77,7 @@ class Spark(Engine):
             sql(
                 "FROM_JSON(:numbers, :type)",
                 "spark",
-                numbers=self._array_text(values),
+                numbers=f"[{','.join(map(str, values))}]",
                 type=f"ARRAY<{number_type(values)}>",
             )
             for values in columns.values()

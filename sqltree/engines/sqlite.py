@@ -19,7 +19,6 @@ from sqltree.engines.base import (
     Constants,
     Creatable,
     Engine,
-    ReadOnlyWorkspace,
     Row,
     Workspace,
     finishing,
@@ -187,9 +186,8 @@ class SQLite(Engine):
                 f"This Python's SQLite {sqlite3.sqlite_version} lacks math functions. "
                 "To train, use a Python whose SQLite is 3.35 or later and has them."
             ) from error
-        space = ReadOnlyWorkspace(self) if self._is_query_only() else Workspace(self)
-        with finishing(space.clear):
-            yield space
+        with self._savepoint():  # every level sees the same rows, whoever writes meanwhile
+            yield Workspace(self)
 
 
 def _look_up_right_side(join: exp.Join) -> None:

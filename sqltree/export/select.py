@@ -12,9 +12,9 @@ from sqltree.dialects import Dialect
 from sqltree.errors import ParameterError, warn
 from sqltree.model import Kind, NamedTree, Value
 from sqltree.queries import expressions
-from sqltree.queries.constants import constant_rows
 from sqltree.queries.values import literal
 from sqltree.sql.build import Expr, Relation, column, integer, named, select
+from sqltree.sql.constants import constant_rows
 from sqltree.wording.reasons import describe_rules
 
 SOURCE = "s"  # as select calls it

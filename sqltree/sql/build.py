@@ -119,15 +119,15 @@ def double(value: float) -> Expr:
     return exp.Neg(this=number) if value < 0 else number
 
 
-def with_cast_doubles(statement: Expr) -> Expr:
-    """Copy a statement with each `double` cast from text, which every engine reads exactly."""
+def with_spelled_doubles(statement: Expr, template: str, *, all_digits: bool) -> Expr:
+    """Copy a statement with each `double` put into a dialect's template."""
 
-    def cast_double(node: Expr) -> Expr:
+    def spell(node: Expr) -> Expr:
         if isinstance(node, exp.Literal) and not node.is_string and "e" in node.name:
-            return sql("CAST(:digits AS DOUBLE)", digits=f"{float(node.name):.17g}")
+            return exp.Var(this=template.format(f"{float(node.name):.17e}" if all_digits else node.name))
         return node
 
-    return statement.transform(cast_double)
+    return statement.transform(spell)
 
 
 def total(terms: Iterable[Expr]) -> Expr:

@@ -16,10 +16,10 @@ from sqltree.export.formatting import laid_out
 from sqltree.export.select import unused_names
 from sqltree.model import Feature, Groups, Kind, NamedTree, Split, Threshold, Value
 from sqltree.queries import expressions
-from sqltree.queries.constants import constant_rows
 from sqltree.queries.predicates import Bound, Region, merged_regions, region
 from sqltree.queries.values import comparable, is_null, literal
 from sqltree.sql.build import Expr, any_of, column, integer, named, user_column
+from sqltree.sql.constants import constant_rows
 
 Row = dict[int, Value | None]  # by feature
 

@@ -8,11 +8,11 @@ from typing import cast
 from sqlglot import exp
 
 from sqltree.model import Feature, Value
-from sqltree.queries.constants import constant_rows
 from sqltree.queries.prepare.user_rows import UserRows
 from sqltree.queries.unpivot import FeatureGrouping, RowsWith
 from sqltree.queries.values import compared, spelled
 from sqltree.sql.build import Expr, column, integer, left_join, named, sql
+from sqltree.sql.constants import constant_rows
 
 # Up to this many levels, comparing with each is quicker than a join.
 MAX_COMPARED_LEVELS = 16
