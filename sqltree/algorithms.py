@@ -46,6 +46,8 @@ class Algorithm:
     validation_fraction: float = 0.25
     confidence: float = 0.25
     subtree_raising: bool = True
+    max_samples: float | None = None
+    random_state: int | None = None
 
     @property
     def follows_rpart(self) -> bool:
@@ -68,6 +70,10 @@ class Algorithm:
     def min_leaf_rows(self, rows: int) -> int:
         """Give the fewest rows that a leaf may have, in a table of so many."""
         return _in_rows(self.min_samples_leaf, rows)
+
+    def sample_rows(self, rows: int) -> int:
+        """Give the number of rows to grow on, in a table of so many."""
+        return min(_in_rows(self.max_samples or rows, rows), rows)
 
     def min_split_rows(self, rows: int) -> int:
         """Give the fewest rows that a node needs to split, in a table of so many."""
@@ -94,7 +100,12 @@ _COMMON = (
     "categorical_features",
     "prune",
     "validation_fraction",
+    "max_samples",
+    "random_state",
 )
+
+# A model file names these only if they are set, so that other trees keep the bytes that they have always had.
+RECORDED_IF_SET = ("max_samples", "random_state")
 _CART = (
     *_COMMON,
     "criterion",
@@ -195,6 +206,11 @@ _RANGES: Mapping[str, tuple[Callable[[Any], bool], str]] = {
     ),
     "validation_fraction": (lambda v: _share(v) and v < 1, "a share between 0 and 1"),
     "confidence": (lambda v: _share(v) and v <= 0.5, "a share above 0, up to 0.5"),
+    "max_samples": (
+        lambda v: v is None or _whole(v, 1) or _share(v),
+        "a whole number from 1, a share up to 1.0, or {none}",
+    ),
+    "random_state": (lambda v: v is None or _whole(v, 0, 2**32 - 1), "a whole number from 0, or {none}"),
     "subtree_raising": (lambda v: v in (True, False), "True or False"),
 }
 

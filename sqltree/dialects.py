@@ -54,6 +54,9 @@ class Dialect:
     # Training
     epoch_seconds: Mapping[str, str] = field(default_factory=dict)  # by kind of time
     float32_type: str | None = None  # as the engine names it
+    # Gives a row for each of `:numbers` as `feature`, with its cell as `{}`, more quickly than a cross join.
+    unpivot: str | None = None
+    inlines: bool = False  # a subquery's expressions are worked out again wherever they are read
     numbered_texts: str | None = None  # a query of `level` and `code`, from 1, out of a JSON array
 
     # Limits
@@ -81,6 +84,9 @@ _SPARK = Dialect(
         "timestamptz": "UNIX_MICROS(x) / 1e6",
     },
     float32_type="float",
+    unpivot="""
+        SELECT :kept, :numbers[place] AS feature, {0}
+        FROM :rows AS wide_rows LATERAL VIEW POSEXPLODE(:cells) cells AS place, {0}""",
 )
 
 _RECORDS = (
@@ -108,6 +114,8 @@ _RECORDS = (
         max_name_bytes=63,
         epoch_seconds=dict.fromkeys(_TIMES, "DATE_PART('epoch', x)"),
         float32_type="real",
+        unpivot="SELECT :kept, UNNEST(:numbers) AS feature, UNNEST(:cells) AS {} FROM :rows AS wide_rows",
+        inlines=True,
     ),
     Dialect(
         "sqlite",
@@ -138,6 +146,7 @@ _RECORDS = (
         is_nan=dict.fromkeys(("integer", "float", "decimal"), "x = ''"),
         unknown_name_is_text=True,
         greatest="MAX",
+        inlines=True,
         has_values=False,
         max_nesting=8,  # the parser's stack holds 18, and conditions and outer queries need room too
     ),
@@ -161,6 +170,9 @@ _RECORDS = (
             "timestamp": "toUnixTimestamp64Micro(toDateTime64(toString(x), 6, 'UTC')) / 1e6",
             "timestamptz": "toUnixTimestamp64Micro(toDateTime64(x, 6)) / 1e6",
         },
+        unpivot="""
+            SELECT :kept, feature, {0}
+            FROM :rows AS wide_rows ARRAY JOIN :numbers AS feature, :cells AS {0}""",
         excludes_columns=True,
         has_values=False,
         max_query_bytes=256 * 2**10,
@@ -173,6 +185,7 @@ _RECORDS = (
         forbidden_in_names=r"[\x00\U00010000-\U0010ffff]|\s\Z",
         max_name_bytes=64,
         epoch_seconds=dict.fromkeys(_TIMES, "TIMESTAMPDIFF(MICROSECOND, '1970-01-01', x) / 1e6"),
+        inlines=True,
         has_values=False,
     ),
     Dialect(
@@ -235,7 +248,7 @@ _RECORDS = (
         max_query_bytes=16 * 2**20,
         epoch_seconds=dict.fromkeys(
             _TIMES,
-            "CAST(DATEDIFF(MICROSECOND, CAST('1970-01-01' AS TIMESTAMP), CAST(x AS TIMESTAMP)) AS FLOAT8) / 1e6",
+            "CAST(DATEDIFF(MICROSECOND, TIMESTAMP '1970-01-01', CAST(x AS TIMESTAMP)) AS FLOAT8) / 1e6",
         ),
     ),
     Dialect(

@@ -1,6 +1,7 @@
 """From any source to a model, or to a table of the splits that it offers."""
 
-from collections.abc import Mapping, Sequence
+import logging
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from sqltree import terms
-from sqltree.algorithms import LEARNERS, Algorithm, Task, configure, learner_for
+from sqltree.algorithms import LEARNERS, RECORDED_IF_SET, Algorithm, Task, configure, learner_for
 from sqltree.api.database import Reading, Table, open_source
 from sqltree.api.progress import progress_bar
 from sqltree.api.roles import Columns, left_out
@@ -30,6 +31,8 @@ from sqltree.training.ranking import Scores, score_features
 from sqltree.training.train import train
 from sqltree.wording.phrases import describe_first_branch
 
+log = logging.getLogger("sqltree.fit")
+
 
 def fit(
     source: Any,
@@ -42,6 +45,7 @@ def fit(
     exclude: Sequence[str] | None = None,
     sample_weight: str | None = None,
     validation: Any = None,
+    say: Callable[[str], None] = log.info,
 ) -> Model:
     """Train a model. Without a `task`, the target's values decide it."""
     parameters = parameters or {}
@@ -56,6 +60,7 @@ def fit(
         task = task or _inferred_task(space, rows, columns.feature(target, "The target"), algorithm)
         settings = configure(algorithm, task, parameters)
         recorded = {name: getattr(settings, name) for name in learner_for(algorithm, task).parameters}
+        recorded = {name: x for name, x in recorded.items() if x is not None or name not in RECORDED_IF_SET}
         settings = _with_validation(settings) if held_out else settings
         outcome = _target_feature(columns, target, task)
         fold = _fold_feature(columns, settings.cv)
@@ -73,6 +78,8 @@ def fit(
         validator = partial(_validation_losses, held_out, known, weight) if held_out else None
         data = prepare(spaces, settings, known, profiles, folds)
         model = train(spaces, settings, data, blank, validator, report)
+    if not table.engine.stores_rows:
+        say(f"Made {space.queries} scans of the source, and wrote nothing.")
     checks.warn_of_leak(model)
     return model
 

@@ -71,6 +71,7 @@ def fit(
             exclude=exclude,
             sample_weight=sample_weight,
             validation=None if validation is None else sources.open([validation], known=known),
+            say=say,
         )
     tree = model.named_tree
     _report(model, tree, inferred=task is None, seconds=time.perf_counter() - started)

@@ -25,6 +25,8 @@ PARAMETERS: Mapping[str, tuple[str, str]] = {
     ),
     "validation_fraction": ("X", "The share of rows held out when there is no --validation. Default: 0.25."),
     "ccp_alpha": ("X", "The cost of a leaf in cost-complexity pruning, as in scikit-learn."),
+    "max_samples": ("N", "Grow the tree on about so many rows, or this share. Its figures are of all rows."),
+    "random_state": ("N", "The seed of that sample. Default: 0."),
     "criterion": ("NAME", "cart: gini (the default) or entropy; squared_error for regression."),
     "min_samples_split": ("N", "cart: the fewest rows, or share of rows, to split. Default: 2."),
     "min_samples_leaf": ("N", "cart: the fewest rows, or share of rows, in a leaf. Default: 1."),

@@ -49,6 +49,9 @@ class Engine(ABC):
     dialect: Dialect
     tuning = Tuning()
 
+    # True where a fit stages the rows in scratch tables. Elsewhere it reads the source again at each level.
+    stores_rows = False
+
     def __init__(self, connection: Any, *, owned: bool = False) -> None:
         """An `owned` connection is sqltree's to close; any other is left as it was found."""
         self.connection = connection
@@ -87,6 +90,16 @@ class Engine(ABC):
                 statement, self.dialect.double, all_digits=self.dialect.misreads_doubles
             )
         return (render_for_log if log.isEnabledFor(logging.DEBUG) else render)(statement, self.dialect.name)
+
+    def can_run(self, query: exp.Query) -> bool:
+        """Say whether a query is within the dialect's limits, with room for its comment."""
+        most_bytes, most_comparisons = self.dialect.max_query_bytes, self.dialect.max_comparisons
+        if most_comparisons and any(
+            len(list(case.find_all(exp.Predicate))) > most_comparisons / 2
+            for case in query.find_all(exp.Case)
+        ):
+            return False
+        return not most_bytes or len(self.render(query).encode()) <= most_bytes * 0.9
 
     def reusable(self, query: exp.Query) -> exp.Query:
         """Put a query that will be part of many statements in the form that is quickest to render."""
@@ -154,10 +167,16 @@ class Workspace:
         self.engine = engine
         self._prefix = scratch_name()
         self._made = 0
+        self.queries = 0  # fetched so far
         self._live: dict[str, None] = {}
 
     def fetch(self, query: exp.Query, purpose: str) -> list[Row]:
+        self.queries += 1
         return self.engine.fetch(query, purpose)
+
+    def fetch_numbers(self, query: exp.Query, purpose: str) -> NDArray[np.float64]:
+        self.queries += 1
+        return self.engine.fetch_numbers(query, purpose)
 
     def store(self, query: exp.Query, name: str, purpose: str) -> exp.Table:
         self._made += 1

@@ -65,6 +65,7 @@ class ExhaustedError(EngineError):
 
 class DuckDB(Engine):
     dialect = dialect_named("duckdb")
+    stores_rows = True
     tuning = Tuning(min_packed_rows=15_000, min_rows_a_grouped_feature=1000, features_a_cross_join=32)
 
     # True if the database is in memory and nobody else can reach it.
@@ -109,7 +110,7 @@ class DuckDB(Engine):
         return query if is_read else select(verbatim(self.render(query)))
 
     def constants(self, columns: Constants) -> exp.Query:
-        """Index lists, since UNNEST hides the rows' number and range, which the planner needs for its joins."""
+        """Index lists, since UNNEST hides the rows' number and range, which the planner needs."""
         size = len(next(iter(columns.values())))
         if size > MAX_INDEXED_CONSTANTS:
             unnested = (exp.Anonymous(this="UNNEST", expressions=[_array(x)]) for x in columns.values())

@@ -3,13 +3,12 @@
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
-import numpy as np
 import pandas as pd
 from sqlglot import exp
 
-from sqltree.engines.base import Workspace, by_column
+from sqltree.engines.base import Workspace
 from sqltree.engines.duckdb import DuckDB
-from sqltree.sql.build import Relation, select
+from sqltree.sql.build import Relation
 
 
 class Workspaces:
@@ -24,26 +23,23 @@ class Workspaces:
         """Let `local` read a query of numbers on `data`, until another is brought under this name."""
         if self.local is self.data:
             return query
+        return self.register(
+            pd.DataFrame(self.data.fetch_numbers(query, purpose), columns=query.named_selects), name
+        )
+
+    def register(self, numbers: pd.DataFrame, name: str) -> exp.Table:
+        """Let `local` read a data frame, until another is registered under this name."""
         engine = self.local.engine
         assert isinstance(engine, DuckDB)
-        names = query.named_selects
-        numbers = np.array(self.data.fetch(query, purpose), dtype=float).reshape(-1, len(names))
         if name in self._frames:
             engine.unregister(self._frames.pop(name))
-        self._frames[name] = engine.register(pd.DataFrame(numbers, columns=names))
+        self._frames[name] = engine.register(numbers)
         return self._frames[name]
-
-    def to_data(self, table: exp.Table, names: str, purpose: str) -> Relation:
-        """Let `data` read a small table of whole numbers in `local`, which must have a row."""
-        if self.local is self.data:
-            return table
-        rows = self.local.fetch(select(table, *map(exp.column, names.split())), purpose)
-        return self.data.engine.constants(by_column(names, (list(map(int, row)) for row in rows)))
 
 
 @contextmanager
 def with_local_duckdb(data: Workspace) -> Iterator[Workspaces]:
-    if isinstance(data.engine, DuckDB):
+    if data.engine.stores_rows:
         yield Workspaces(data, data)
         return
     with closing(DuckDB.in_memory()) as engine, engine.workspace() as local:

@@ -34,10 +34,10 @@ class Tuning:
     min_rows_a_grouped_node: int = 500
 
     # A cross join turns this many features into rows. A wider table gets several, in one GROUP BY.
-    features_a_cross_join: int = 200
+    features_a_cross_join: int = 500
 
-    # GROUPING SETS over one scan is quicker than the cross join.
-    has_quick_grouping_sets: bool = False
+    # A level of more nodes than this is recounted in several statements.
+    max_nodes_a_statement: int = 1000
 
     def has_class_rows(self, classes: int, rows: int) -> bool:
         return classes > self.max_class_columns and rows <= classes**2 * self.max_rows_a_squared_class

@@ -19,6 +19,8 @@ class _Parameters:
     ccp_alpha: float = 0.0
     categorical_features: Collection[str | int] | Literal["all"] | None = None
     validation_fraction: float = 0.25
+    max_samples: float | None = None
+    random_state: int | None = None
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

@@ -105,6 +105,14 @@ class Objective(ABC):
         """Give the constants, one for each node, that `extreme_rows` reads."""
         return {}
 
+    def can_subtract(self, parent: Totals) -> bool:
+        """Say whether a child's totals are likely to be `is_sure`, if they are had by subtraction."""
+        return True
+
+    def is_sure(self, totals: Totals) -> bool:
+        """Say whether totals that were had by subtraction give the node that its rows would give."""
+        return True
+
     def finer_scale(self, totals: Totals) -> Scale | None:
         """Give a scale to add this node up again on, if its own loses too many digits."""
         return None

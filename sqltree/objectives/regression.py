@@ -13,6 +13,9 @@ from sqltree.sql.build import Expr, column, sql
 # A node whose targets cover less than this share of its parent's scale gets a scale of its own.
 MIN_COVER = 2.0**-12
 
+# In a smaller node, a child's targets are too often all equal.
+MIN_SUBTRACTED_ROWS = 200
+
 
 @dataclass(frozen=True)
 class SquaredError(Objective):
@@ -93,6 +96,13 @@ class SquaredError(Objective):
             "lowest": [node.scale.scaled(node.low) * unit - 1 for node in nodes],
             "highest": [node.scale.scaled(node.high) * unit + 1 for node in nodes],
         }
+
+    def can_subtract(self, parent: Totals) -> bool:
+        return parent.stored_rows >= MIN_SUBTRACTED_ROWS
+
+    def is_sure(self, totals: Totals) -> bool:
+        # Targets that hardly vary may be all equal, or need their own scale. Only their range can tell.
+        return _variance(totals) >= MIN_COVER**2 / 16
 
     def finer_scale(self, totals: Totals) -> Scale | None:
         is_too_wide = 0 < totals.high - totals.low < totals.scale.span * MIN_COVER

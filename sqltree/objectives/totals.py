@@ -45,3 +45,8 @@ class Totals(NamedTuple):
             min(self.low, other.low),
             max(self.high, other.high),
         )
+
+    def minus(self, part: "Totals") -> "Totals":
+        """Take away the totals of some of the rows. The range stays, and so may be too wide."""
+        sizes = map(operator.sub, self[:3], part[:3])
+        return Totals(*sizes, tuple(map(operator.sub, self.sums, part.sums)), *self[4:])  # type: ignore[call-arg]

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 from sqlglot import exp
 
-from sqltree.sql.build import Expr, Relation, column, columns, integer, named, pick, query, union_all
+from sqltree.dialects import Dialect
+from sqltree.sql.build import Expr, Relation, case, column, columns, integer, named, pick, query, union_all
 
 # Gives the rows, with at least the columns of these features.
 RowsWith = Callable[[Sequence[int]], Relation]
 
-# For each feature, its expression for each of the new columns.
+# For each feature, its expression for some of the new columns. The others are NULL.
 FeatureValues = Mapping[int, Mapping[str, Expr]]
 
 
@@ -18,6 +19,7 @@ FeatureValues = Mapping[int, Mapping[str, Expr]]
 class FeatureGrouping:
     """The shape of such queries that suits one engine and one size of table."""
 
+    dialect: Dialect
     constants: Callable[[Mapping[str, Sequence[int]]], exp.Query]
     features_a_cross_join: int
     groups_each_feature: bool  # a GROUP BY for each feature, rather than one for all
@@ -27,19 +29,10 @@ class FeatureGrouping:
 
     def unpivoted(self, rows_with: RowsWith, values: FeatureValues, kept: Sequence[Expr] = ()) -> exp.Query:
         """Give a row for each row and `feature`, with that feature's `values` and the `kept` columns."""
-        features, size = list(values), self.features_a_cross_join
+        features, size, names = list(values), self.features_a_cross_join, _names(values)
+        runs = (features[start : start + size] for start in range(0, len(features), size))
         return union_all(
-            query(
-                "SELECT :kept, feature, :picked FROM :rows AS wide_rows CROSS JOIN :features AS features",
-                kept=kept,
-                picked=[
-                    named(pick(column("feature"), {index: values[index][name] for index in some}), name)
-                    for name in values[some[0]]
-                ],
-                rows=rows_with(some),
-                features=self.constants({"feature": some}),
-            )
-            for some in (features[start : start + size] for start in range(0, len(features), size))
+            self._unpivoted(rows_with(run), {i: values[i] for i in run}, names, kept) for run in runs
         )
 
     def grouped(
@@ -58,6 +51,7 @@ class FeatureGrouping:
                 sums=sums,
                 rows=self.unpivoted(rows_with, values, kept),
             )
+        names = _names(values)
         return union_all(
             query(
                 """
@@ -68,8 +62,42 @@ class FeatureGrouping:
                 keys=columns(*keys),
                 sums=sums,
                 kept=kept,
-                own=[named(value, name) for name, value in own.items()],
+                own=[named(own.get(name) or exp.Null(), name) for name in names],
                 rows=rows_with([index]),
             )
             for index, own in values.items()
         )
+
+    def _unpivoted(
+        self, rows: Relation, values: FeatureValues, names: Sequence[str], kept: Sequence[Expr]
+    ) -> exp.Query:
+        if self.dialect.unpivot and len(names) == 1:
+            numbers, cells = [integer(index) for index in values], [own[names[0]] for own in values.values()]
+            template = self.dialect.unpivot.format(names[0])
+            arrays = {"numbers": exp.Array(expressions=numbers), "cells": exp.Array(expressions=cells)}
+            return query(template, self.dialect.name, kept=kept, rows=rows, **arrays)
+        picked = []
+        for name in names:
+            own, feature = {index: x[name] for index, x in values.items() if name in x}, column("feature")
+            whens = [(integer(index), value) for index, value in own.items()]
+            picked.append(
+                named(pick(feature, own) if len(own) == len(values) else case(whens, of=feature), name)
+            )
+        return query(
+            "SELECT :kept, feature, :picked FROM :rows AS wide_rows CROSS JOIN :features AS features",
+            kept=kept,
+            picked=picked,
+            rows=fenced(rows, self.dialect),
+            features=self.constants({"feature": list(values)}),
+        )
+
+
+def fenced(rows: Relation, dialect: Dialect) -> Relation:
+    """Keep an engine from copying a query's expressions into each place that reads its columns."""
+    return (
+        query("SELECT * FROM :rows AS fenced LIMIT :all", rows=rows, all=2**62) if dialect.inlines else rows
+    )
+
+
+def _names(values: FeatureValues) -> list[str]:
+    return list(dict.fromkeys(name for own in values.values() for name in own))

@@ -7,5 +7,8 @@ from sqltree.queries.unpivot import FeatureGrouping
 def feature_grouping(engine: Engine, rows: int, features: int, nodes: int = 1) -> FeatureGrouping:
     tuning = engine.tuning
     return FeatureGrouping(
-        engine.constants, tuning.features_a_cross_join, tuning.groups_each_feature(rows, features, nodes)
+        engine.dialect,
+        engine.constants,
+        tuning.features_a_cross_join,
+        tuning.groups_each_feature(rows, features, nodes),
     )

@@ -7,17 +7,16 @@ from itertools import groupby
 from sqltree.algorithms import Algorithm
 from sqltree.engines.local import Workspaces
 from sqltree.model import Test, Value
-from sqltree.queries.histograms.histogram import histograms
 from sqltree.queries.prepare.keys import FeatureProfile
 from sqltree.queries.search.feature_scores import FeatureScore, feature_scores
 from sqltree.sql.build import reading
-from sqltree.training.histograms.counting import Counter
-from sqltree.training.histograms.descent import Descent
+from sqltree.training.histograms.source import OpenNode
 from sqltree.training.prepare.target import Target
 from sqltree.training.prepare.training_set import prepare
 from sqltree.training.splits.key_splits import Cut, LevelGroups
 from sqltree.training.splits.planning import plan_search
 from sqltree.training.splits.thresholds import Decoder
+from sqltree.training.train import open_source
 
 _TEXTBOOK = Algorithm(criterion="entropy", categorical_split="multiway", missing="stop")
 
@@ -40,13 +39,14 @@ def score_features(
 ) -> dict[int, Scores]:
     """Score each feature that is known in some row."""
     data = prepare(spaces, _TEXTBOOK, target, features)
-    form, rows = replace(data.form, has_class_rows=False), data.staged.start()
-    root = Descent(rows, form.objective).totals
-    search = plan_search(_TEXTBOOK, data.encoding, form, root[0], spaces.data.engine.tuning)
+    form = replace(data.form, has_class_rows=False)
+    search = plan_search(_TEXTBOOK, data.encoding, form, data.size, spaces.data.engine.tuning)
     if not search.ordered and not search.categorical:
         return {}
-    counts = Counter(spaces, rows.layout).count(rows.relation, form, root, has_others=False)
-    wanted = reading(feature_scores(search), histograms=histograms(form, counts))
+    source = open_source(spaces, data, data.rows.start(), 1, search)
+    wanted = reading(
+        feature_scores(search), histograms=source.histograms([OpenNode(0, 0, 0, source.roots[0])])
+    )
     found = map(FeatureScore._make, spaces.local.fetch(wanted, "Score each feature."))
     scores = {
         index: _scores(list(own), features[index], target.rows)

@@ -31,7 +31,12 @@ class StoppingRules:
 
     @classmethod
     def of(
-        cls, algorithm: Algorithm, objective: Objective, feature_names: Sequence[str], roots: Sequence[Totals]
+        cls,
+        algorithm: Algorithm,
+        objective: Objective,
+        feature_names: Sequence[str],
+        rows: int,
+        roots: Sequence[Totals],
     ) -> "StoppingRules":
         """Make the rules for trees with these roots, of which the first holds all the rows."""
         margin, nodes = C45_MARGIN if algorithm.min_cases else 0.0, list(map(objective.node, roots))
@@ -40,7 +45,7 @@ class StoppingRules:
             feature_names,
             algorithm.max_depth,
             algorithm.max_leaf_nodes,
-            min_rows=algorithm.min_split_rows(objective.fixed_point.rows),
+            min_rows=algorithm.min_split_rows(rows),
             min_weight=2 * algorithm.min_cases - margin,
             margin=margin,
             min_risks=[risk_floor(algorithm, node, nodes[0]) for node in nodes],

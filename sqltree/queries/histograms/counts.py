@@ -6,11 +6,10 @@ from sqlglot import exp
 
 from sqltree.queries.histograms.histogram import HistogramFormat, among
 from sqltree.queries.prepare.layout import Field, Layout, columns_of, narrowed
-from sqltree.queries.unpivot import FeatureGrouping
+from sqltree.queries.unpivot import FeatureGrouping, RowsWith
 from sqltree.sql.build import (
     Expr,
     Relation,
-    case,
     column,
     columns,
     duckdb_query,
@@ -68,21 +67,45 @@ def counts(
     return _unpacked(grouped, layout, form, nodes) if layout.is_packed else grouped
 
 
-def counts_by_grouping_sets(rows: Relation, layout: Layout, form: HistogramFormat) -> exp.Query:
-    """Give the same `counts` from one scan, for a layout that is not packed."""
-    bins, keys = [field.stored() for field in layout.bins], columns(*form.objective.group_keys)
-    return query(
-        """
-        SELECT :feature AS feature, :keys, COALESCE(:bins) AS bin, :sums
-        FROM :rows AS wide_rows GROUP BY GROUPING SETS (:sets)
-        """,
-        feature=case((sql("GROUPING(:bin) = 0", bin=bin_), integer(i)) for i, bin_ in enumerate(bins)),
-        keys=keys,
-        bins=bins,
-        sums=_sums(form),
-        rows=rows,
-        sets=[exp.Tuple(expressions=[*keys, bin_]) for bin_ in bins],
-    )
+def recounts(
+    grouping: FeatureGrouping,
+    rows_with: RowsWith,
+    layout: Layout,
+    form: HistogramFormat,
+    keys: Sequence[str],
+    scales: Relation | None,
+    scale_columns: Sequence[str],
+    totals: Sequence[Expr],
+) -> exp.Query:
+    """Sum rows that are not stored by feature, `keys` and bin: first the counts' sums, and then the `totals`.
+
+    The totals are summed in the bins of feature 0 alone. No sum is named after a column, since in ClickHouse
+    a name would hide that column from the other sums.
+    """
+
+    def counted(features: Sequence[int]) -> exp.Query:
+        fields = [layout.bins[index] for index in features]
+        return counted_rows(
+            rows_with(features), scales, [column("node", "staged"), *own, *columns_of(fields)]
+        )
+
+    def in_first_feature(aggregate: Expr) -> Expr:
+        if not scale_columns or isinstance(aggregate, exp.Count):  # a plain sum costs less than the test
+            return aggregate
+        return type(aggregate)(this=sql("CASE WHEN feature = 0 THEN :x END", x=aggregate.this))
+
+    added = {name: value for name, value in form.row_amounts.items() if value and name not in layout.amounts}
+    read = ["target", *layout.amounts, *scale_columns]
+    own = [*columns(*read), *(named(value, name) for name, value in added.items())]
+    sums = [*(each.unalias() for each in _sums(form)), *map(in_first_feature, totals)]
+    bins = {index: {"bin": field.value()} for index, field in enumerate(layout.bins)}
+    named_sums = [named(value, f"sum{place}") for place, value in enumerate(sums)]
+    return grouping.grouped(counted, bins, [*keys, "bin"], named_sums, columns("node", *read, *added))
+
+
+def merging(aggregate: Expr) -> str:
+    """Name the function that merges the results of an aggregate on several groups."""
+    return aggregate.key if isinstance(aggregate, exp.Min | exp.Max) else "sum"
 
 
 def counts_by_key(

@@ -64,13 +64,14 @@ def labelled_by_child(rows: Relation, layout: Layout, tables: SplitTables) -> ex
 
 def spread(rows: Relation, layout: Layout, shares: Relation, *, with_others: bool) -> exp.Query:
     """Send each row in a `waiting` node of `shares` to each `child`, with that `share` of its weight."""
-    amount = "CASE WHEN share IS NULL THEN :amount ELSE FLOOR(:amount * share + :half) END"
+    # ClickHouse fills an outer join with zeros, so a share is never tested for NULL.
+    amount = "CASE WHEN share > 0 THEN FLOOR(:amount * share + :half) ELSE :amount END"
     fragments = query(
         """
-        SELECT COALESCE(child, node) AS node, target, :amounts, :features
+        SELECT CASE WHEN share > 0 THEN child ELSE staged.node END AS node, target, :amounts, :features
         FROM :rows AS staged JOIN :shares AS shares ON staged.node = shares.waiting
         """,
-        amounts=[named(sql(amount, amount=column(name), half=0.5), name) for name in layout.amounts],
+        amounts=[named(sql(amount, amount=column(x, "staged"), half=0.5), x) for x in layout.amounts],
         features=layout.features,
         rows=rows,
         shares=shares,

@@ -52,6 +52,16 @@ def bin_of(pieces: Sequence[Piece], key: float) -> int:
     return first + pieces[-1].place(max(key, pieces[-1].low)) - pieces[-1].place(pieces[-1].low)
 
 
+def last_key(pieces: Sequence[Piece], bin_: int) -> float:
+    """Find the greatest double whose bin is no later than this one, which must not be the last."""
+    low, high = pieces[0].low, pieces[-1].high
+    if low <= 0 and bin_of(pieces, 0.0) <= bin_ < bin_of(pieces, min(1e-300, high)):
+        return 0.0  # not every engine can read the doubles between
+    while low < (middle := low / 2 + high / 2) < high:
+        low, high = (middle, high) if bin_of(pieces, middle) <= bin_ else (low, middle)
+    return low
+
+
 def upper_edge(pieces: Sequence[Piece], bin_: int) -> Fraction:
     for piece in pieces:
         if bin_ < piece.bins and piece.step:
@@ -83,18 +93,40 @@ def _placed(key: Expr, piece: Piece, first: int, *, whole: bool, has_gaps: bool)
     return sql("CEIL(:key / :step) - :offset", key=key, step=float(piece.step), offset=offset)
 
 
-def sample(rows: Relation, features: Mapping[int, FeatureProfile], share: float) -> exp.Query:
-    """Pick about a share of the keyed rows by their values alone: the same in any order and on any engine."""
+def drawn(rows: Relation, values: Sequence[tuple[Expr, float, bool]], seed: int, chance: Expr) -> exp.Query:
+    """Keep each row by a chance that depends on its values and the seed alone, and so not on the engine.
+
+    Each value comes with its greatest size, and whether it can be NULL.
+    """
+    # The sum alone would draw whole numbers on a lattice, and a seed would only shift it.
+    squared = sql("(hashed - FLOOR(hashed) + 1) * (hashed - FLOOR(hashed) + 1) * :spread", spread=257.0)
+    return query(
+        "SELECT * FROM (SELECT keyed.*, :sum + :phase AS hashed FROM :rows AS keyed) AS hashed_rows "
+        "WHERE :squared - FLOOR(:squared) < :chance",
+        sum=_mixed(values, 2.0**24),
+        phase=(seed + 1) * GOLDEN_RATIO % 1,
+        rows=rows,
+        squared=squared,
+        chance=chance,
+    )
+
+
+def _mixed(values: Sequence[tuple[Expr, float, bool]], scale: float) -> Expr:
     terms = []
-    for position, (index, profile) in enumerate(features.items(), start=1):
-        key, factor = key_column(index), 2.0**30 * (1 + position * GOLDEN_RATIO % 1)
-        size = max(abs(profile.low), abs(profile.high), 1e-200)
-        term = sql(":key * :factor", key=key, factor=factor / size)
+    for position, (key, size, has_gaps) in enumerate(values, start=1):
+        factor = scale * (1 + position * GOLDEN_RATIO % 1)
+        term = sql(":key * :factor", key=key, factor=factor / max(size, 1e-200))
         if position == 1:  # beside one huge outlier, all other values would hash alike
             term = sql(":term + :key / (ABS(:key) + 1) * :factor", term=term, key=key, factor=factor / math.e)
-        terms.append(sql("COALESCE(:term, 0)", term=term) if profile.has_gaps else term)
+        terms.append(sql("COALESCE(:term, 0)", term=term) if has_gaps else term)
+    return total(terms)
+
+
+def sample(rows: Relation, features: Mapping[int, FeatureProfile], share: float) -> exp.Query:
+    """Pick about a share of the keyed rows by their values alone: the same in any order and on any engine."""
+    values = [(key_column(i), max(abs(x.low), abs(x.high)), x.has_gaps) for i, x in features.items()]
     # The constant keeps rows of zeros, which are often many, out of the sample.
-    hashed = sql(":terms + :phase", terms=total(terms), phase=GOLDEN_RATIO)
+    hashed = sql(":terms + :phase", terms=_mixed(values, 2.0**30), phase=GOLDEN_RATIO)
     return query(
         "SELECT :keys FROM (SELECT keyed.*, :hashed AS hashed FROM :rows AS keyed) AS hashed_rows "
         "WHERE hashed - FLOOR(hashed) < :share",

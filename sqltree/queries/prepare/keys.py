@@ -58,10 +58,14 @@ def keyed(rows: UserRows, features: Mapping[int, FeatureProfile], others: Sequen
     many_levels = [index for index in features if len(features[index].levels) > MAX_COMPARED_LEVELS]
     joined = sorted(many_levels, key=lambda index: -len(features[index].levels))[:MAX_LEVEL_JOINS]
     keys = [
-        named(column("code", f"levels{index}") if index in joined else _key(rows, profile), f"key{index}")
+        named(_code(f"levels{index}") if index in joined else _key(rows, profile), f"key{index}")
         for index, profile in features.items()
     ]
     return rows.select([*others, *keys], [_codes(rows, features[i], f"levels{i}") for i in joined])
+
+
+def _code(levels: str) -> Expr:
+    return sql("NULLIF(:code, 0)", code=column("code", levels))  # ClickHouse fills an outer join with zeros
 
 
 def _codes(rows: UserRows, profile: FeatureProfile, name: str) -> exp.Join:
@@ -87,11 +91,19 @@ def _key(rows: UserRows, profile: FeatureProfile) -> Expr:
     return rows.number(profile.feature, may_be_nan=profile.has_nan)
 
 
-def value_ranges(grouping: FeatureGrouping, rows_with: RowsWith, buckets: Mapping[int, Expr]) -> exp.Query:
-    """Find the least and the greatest `value<index>` in each bucket of some features of one type.
+def value_ranges(
+    grouping: FeatureGrouping, rows_with: RowsWith, buckets: Mapping[int, Expr], columns_of: Mapping[int, str]
+) -> exp.Query:
+    """Find the least and the greatest `value<index>` in each bucket of some features.
 
-    Rows: feature, bucket, least, greatest, rows.
+    Rows: feature, bucket, rows, and those two for each of the columns that features of one type share.
     """
-    values = {index: {"bucket": x, "own_value": column(f"value{index}")} for index, x in buckets.items()}
-    sums = {"least_value": "MIN(own_value)", "greatest_value": "MAX(own_value)", "row_count": "COUNT(*)"}
-    return grouping.grouped(rows_with, values, ["bucket"], [named(sql(x), name) for name, x in sums.items()])
+    values = {
+        index: {"bucket": x, columns_of[index]: column(f"value{index}")} for index, x in buckets.items()
+    }
+    ends = [
+        named(sql(f"{end}(:x)", x=column(name)), f"{end.lower()}_{name}")
+        for name in dict.fromkeys(columns_of.values())
+        for end in ("MIN", "MAX")
+    ]
+    return grouping.grouped(rows_with, values, ["bucket"], [named(sql("COUNT(*)"), "row_count"), *ends])

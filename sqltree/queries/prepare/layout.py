@@ -41,12 +41,13 @@ class Field:
 class Layout:
     """The columns of staged rows, besides `node`, `target` and `fold`.
 
-    Splits compare `keys`, and histograms count `bins`. They differ only in an exact search from bins.
+    Splits compare `keys`, and histograms count `bins`. In a staged table they are mostly one.
     """
 
     keys: tuple[Field, ...]
     bins: tuple[Field, ...]
     amounts: tuple[str, ...]  # the columns of the fixed point
+    carries_bins: bool = True  # otherwise they are worked out from the keys for each count
 
     @property
     def is_packed(self) -> bool:
@@ -54,7 +55,7 @@ class Layout:
 
     @property
     def features(self) -> list[Expr]:
-        return columns_of(self.keys + self.bins)
+        return columns_of(self.keys + self.bins * self.carries_bins)
 
     @property
     def carried(self) -> list[Expr]:

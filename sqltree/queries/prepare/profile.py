@@ -48,27 +48,35 @@ def labels(rows: UserRows, label: Expr, limit: int) -> exp.Query:
     )
 
 
-def ranges(rows: UserRows, values: Sequence[Expr]) -> exp.Query:
-    """Find, in one row, how many of each value are known, the least and the greatest."""
-    shapes = ("COUNT(:x)", "MIN(:x)", "MAX(:x)")
+def ranges(rows: UserRows, values: Sequence[tuple[Expr, bool]]) -> exp.Query:
+    """Find, in one row, how many of each value are known, the least and the greatest.
+
+    Each comes with whether it is a float, which a driver might round unless it is a double.
+    """
+    plain = ("COUNT(:x)", "MIN(:x)", "MAX(:x)")
+    shapes = {False: plain, True: ("COUNT(:x)", "CAST(MIN(:x) AS DOUBLE)", "CAST(MAX(:x) AS DOUBLE)")}
     # With a sum among them, DuckDB reads the rows rather than a file's statistics, which mistake NaN.
-    scan = sql("SUM(CASE WHEN :x IS NULL THEN 1 END)", x=values[0])
-    return rows.select([*(sql(shape, x=value) for value in values for shape in shapes), scan])
-
-
-def level_counts(grouping: FeatureGrouping, rows: UserRows, features: Mapping[int, Feature]) -> exp.Query:
-    """Count the rows of each level of some features of one type. Rows: feature, level, rows."""
-    counts = grouping.grouped(
-        lambda some: rows.select([named(rows.value(features[index]), f"level{index}") for index in some]),
-        {index: {"level": column(f"level{index}")} for index in features},
-        ["level"],
-        [named(sql("COUNT(*)"), "row_count")],
+    scan = sql("SUM(CASE WHEN :x IS NULL THEN 1 END)", x=values[0][0])
+    return rows.select(
+        [*(sql(shape, x=value) for value, is_float in values for shape in shapes[is_float]), scan]
     )
-    return query(
-        "SELECT feature, level, row_count FROM :counts AS level_counts WHERE level IS NOT NULL", counts=counts
+
+
+def level_counts(
+    grouping: FeatureGrouping, rows: UserRows, features: Mapping[int, Feature], columns_of: Mapping[int, str]
+) -> exp.Query:
+    """Count the rows of each level, and those with none. Rows: feature, a level in one of the columns, rows.
+
+    Features of one type share a column. `columns_of` names each feature's.
+    """
+    return grouping.grouped(
+        lambda some: rows.select([named(rows.value(features[index]), f"value{index}") for index in some]),
+        {index: {columns_of[index]: column(f"value{index}")} for index in features},
+        list(dict.fromkeys(columns_of[index] for index in features)),
+        [named(sql("COUNT(*)"), "row_count")],
     )
 
 
 def distinct_levels(counts: exp.Query) -> exp.Query:
-    """Count each feature's levels, out of `level_counts`."""
-    return query("SELECT feature, COUNT(*) FROM :counts AS known_levels GROUP BY feature", counts=counts)
+    """Count each feature's rows of `level_counts`."""
+    return query("SELECT feature, COUNT(*) FROM :counts AS level_counts GROUP BY feature", counts=counts)

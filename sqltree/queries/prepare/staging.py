@@ -1,7 +1,7 @@
 """The rows that training reads: each one's node, target, weight, fold and bins, all as numbers."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from sqlglot import exp
 
@@ -15,9 +15,9 @@ GOLDEN_RATIO = (math.sqrt(5) - 1) / 2
 UNFORESEEN = -1
 
 
-def staged(keyed: Relation, is_foreseen: Expr, values: Sequence[Expr]) -> exp.Query:
+def staged(keyed: Relation, is_foreseen: Expr | None, values: Sequence[Expr]) -> exp.Query:
     """Start each row at the root, as these columns."""
-    node = case([(is_foreseen, sql("0"))], sql(":node", node=UNFORESEEN))
+    node = case([(is_foreseen, sql("0"))], sql(":node", node=UNFORESEEN)) if is_foreseen else 0
     return query(
         "SELECT :node AS node, :selected FROM :keyed AS keyed", node=node, selected=values, keyed=keyed
     )
@@ -40,17 +40,24 @@ def dealt(order: Sequence[Expr]) -> Expr:
     return sql(":place * :golden - FLOOR(:place * :golden)", place=place, golden=GOLDEN_RATIO)
 
 
-def with_any_feature(rows: Relation, layout: Layout) -> exp.Query:
-    known = any_of(sql(":key IS NOT NULL", key=field.value()) for field in layout.keys)
-    return query("SELECT * FROM :rows AS staged WHERE :known", rows=rows, known=known)
-
-
-def by_fold(rows: Relation, layout: Layout, trees: Relation, *, held_out: bool) -> exp.Query:
-    """Start each tree at its `root` with the rows of its `hidden` fold, or else with all the others."""
+def at_roots(
+    rows: Relation,
+    layout: Layout,
+    constants: Callable[[Mapping[str, Sequence[int]]], exp.Query],
+    hidden: Sequence[int],
+    held_out: bool,
+    needs_feature: bool,
+) -> Relation:
+    """Start a tree for each `hidden` fold, with that fold's rows if `held_out`, or else the others'."""
+    if needs_feature:
+        known = any_of(sql(":key IS NOT NULL", key=field.value()) for field in layout.keys)
+        rows = query("SELECT * FROM :rows AS staged WHERE :known", rows=rows, known=known)
+    if not hidden:
+        return rows
     return query(
-        "SELECT root AS node, :carried FROM :rows AS staged JOIN :trees AS trees ON :condition",
+        "SELECT root AS node, :carried FROM :rows AS staged CROSS JOIN :trees AS trees WHERE :is_seen",
         carried=layout.carried,
         rows=rows,
-        trees=trees,
-        condition=sql("staged.fold = trees.hidden" if held_out else "staged.fold <> trees.hidden"),
+        trees=constants({"root": range(len(hidden)), "hidden": hidden}),
+        is_seen=sql("fold = hidden" if held_out else "fold <> hidden"),
     )

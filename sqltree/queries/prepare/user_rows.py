@@ -7,7 +7,7 @@ from sqlglot import exp
 
 from sqltree.dialects import Dialect
 from sqltree.model import Feature, Value
-from sqltree.queries.values import comparable, compared, is_nan, spelled
+from sqltree.queries.values import END_MARK, comparable, compared, is_nan, spelled
 from sqltree.sql.build import Expr, Relation, all_of, case, query, sql, user_column
 
 SECONDS_A_DAY = 86_400
@@ -39,6 +39,11 @@ class UserRows:
         value = comparable(plain, feature.kind, self.dialect)
         nan = is_nan(raw, feature.kind, self.dialect) if may_be_nan else None
         return case([(nan, exp.Null())], value) if nan else value
+
+    def unmarked(self, fetched: Value) -> Value:
+        """Give a fetched `value` without the mark that makes trailing spaces count in some dialects."""
+        is_marked = isinstance(fetched, str) and self.dialect.ignores_trailing_spaces
+        return str(fetched).removesuffix(END_MARK) if is_marked else fetched
 
     def number(self, feature: Feature, *, may_be_nan: bool = True) -> Expr:
         """Give a column as a DOUBLE in the same order: days for a date, and seconds for a timestamp."""

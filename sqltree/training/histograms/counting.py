@@ -1,10 +1,10 @@
-"""Counting some nodes' rows by feature and bin, in the shape that is quickest for their number."""
+"""Counting some nodes' stored rows by feature and bin, in the shape that is quickest for their number."""
 
 from collections.abc import Mapping
 
 from sqlglot import exp
 
-from sqltree.engines.local import Workspaces
+from sqltree.engines.base import Workspace
 from sqltree.engines.scratch import Scratch
 from sqltree.objectives.totals import Totals
 from sqltree.queries.histograms import counts
@@ -18,21 +18,20 @@ MAX_SUMS_OF_SINGLE_ROWS = 4
 
 
 class Counter:
-    def __init__(self, spaces: Workspaces, layout: Layout) -> None:
-        self._spaces = spaces
+    def __init__(self, space: Workspace, layout: Layout) -> None:
+        self._engine = space.engine
         self._layout = layout
-        self._scratch = Scratch(spaces.data)
+        self._scratch = Scratch(space)
 
     def count(
         self, rows: Relation, form: HistogramFormat, nodes: Mapping[int, Totals], *, has_others: bool
     ) -> Relation:
-        """Give the local DuckDB these nodes' counts, until the next call. `rows` may have other nodes."""
-        engine, layout, features = self._spaces.data.engine, self._layout, len(self._layout.bins)
+        """Give these nodes' counts, until the next call. `rows` may have other nodes."""
+        engine, layout, features = self._engine, self._layout, len(self._layout.bins)
         grouping = feature_grouping(
             engine, sum(totals.stored_rows for totals in nodes.values()), features, len(nodes)
         )
-        is_plain = not grouping.groups_each_feature and len(form.sums) <= MAX_SUMS_OF_SINGLE_ROWS
-        skips_grouping = is_plain and self._spaces.local is self._spaces.data
+        skips_grouping = not grouping.groups_each_feature and len(form.sums) <= MAX_SUMS_OF_SINGLE_ROWS
 
         cells_of = len(nodes) if layout.is_packed and not skips_grouping else 0
         scales = form.objective.scale_columns(list(nodes.values()))
@@ -47,11 +46,7 @@ class Counter:
 
         if skips_grouping:
             return counts.each_value(grouping, counted, layout, form)
-        if engine.tuning.has_quick_grouping_sets:
-            grouped = counts.counts_by_grouping_sets(counted, layout, form)
-        else:
-            grouped = counts.counts(grouping, counted, layout, form, table)
-        return self._spaces.to_local(grouped, "counts", "Count the rows by node, feature and bin.")
+        return counts.counts(grouping, counted, layout, form, table)
 
     def close(self) -> None:
         self._scratch.clear()

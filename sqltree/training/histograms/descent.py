@@ -1,6 +1,7 @@
 """Rows on their way down one or more trees, with the totals of the nodes that they are in."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 
 from sqltree import terms
 from sqltree.engines.base import by_column
@@ -9,60 +10,74 @@ from sqltree.model import Split
 from sqltree.objectives.objective import Objective
 from sqltree.objectives.totals import Totals
 from sqltree.queries.histograms.counts import node_sums
-from sqltree.sql.build import Relation
 from sqltree.training.histograms.routing import Move, leaves_rows_waiting, plan_moves
-from sqltree.training.histograms.rows import StoredRows
+from sqltree.training.histograms.rows import RoutedRows
 
 # Rows with missing values may break into fragments until there are this many times as many, or this many.
 MAX_FRAGMENT_RATIO = 3
 MIN_FRAGMENT_LIMIT = 2_000_000
 
 
+# Gives the totals of these nodes, summed on the scales of the totals that go with them.
+AddUp = Callable[[Mapping[int, Totals]], dict[int, Totals]]
+
+
 class Descent:
     """`totals` has each node of the present level that holds a row."""
 
-    def __init__(self, rows: StoredRows, objective: Objective, roots: int = 1, *, copies: int = 0) -> None:
+    def __init__(
+        self,
+        rows: RoutedRows,
+        objective: Objective,
+        roots: int = 1,
+        *,
+        copies: int = 0,
+        add_up: AddUp | None = None,
+    ) -> None:
         """`copies` is how many more rows there may be, because a node is given several splits."""
         self.rows = rows
         self._objective = objective
         self._no_rows = objective.no_rows
         self._limit = max(MAX_FRAGMENT_RATIO * (objective.fixed_point.rows + copies), MIN_FRAGMENT_LIMIT)
         self._has_warned = False
-        self.totals = self._add_up(rows.relation, dict.fromkeys(range(roots), self._no_rows))
+        self.totals = self._add_up(dict.fromkeys(range(roots), self._no_rows), add_up)
 
     def __getitem__(self, node: int) -> Totals:
         return self.totals.get(node, self._no_rows)
 
     def step(self, splits: Iterable[tuple[int, Split]], *, is_last: bool = False) -> list[Move]:
         """Move the rows of these nodes to their children, and let go of all other rows."""
-        keys = self.rows.layout.keys
-        moves = plan_moves(splits, keys)
-        parents = {child: self[move.node] for move in moves for child in move.children}
+        moves = self.route(splits, is_last=is_last)
+        self.settle(moves)
+        return moves
+
+    def route(self, splits: Iterable[tuple[int, Split]], *, is_last: bool = False) -> list[Move]:
+        """Take the first half of a `step`: move the rows."""
+        moves = plan_moves(splits, self.rows.layout.keys)
         self.rows.route(moves, is_last=is_last)
-        self.totals = self._add_up(self.rows.relation, parents)
+        return moves
+
+    def settle(self, moves: Sequence[Move], add_up: AddUp | None = None) -> None:
+        """Take the second half of a `step`: add up the children, by default in a statement of their own."""
+        keys = self.rows.layout.keys
+        parents = {child: self[move.node] for move in moves for child in move.children}
+        self.totals = self._add_up(parents, add_up)
         # Rows that lack a value are spread once the others have shown each branch's share.
         if waiting := [x for x in moves if x.waiting in self.totals and leaves_rows_waiting(x.split, keys)]:
             fragments = self.rows.spread(by_column("waiting child share", self._shares(waiting)))
-            for child, added in self._add_up(fragments, parents).items():
+            for child, added in add_up_nodes(fragments, self._objective, parents).items():
                 self.totals[child] = self[child].plus(added)
-        return moves
 
-    def _add_up(self, rows: Relation, parents: Mapping[int, Totals]) -> dict[int, Totals]:
+    def _add_up(self, parents: Mapping[int, Totals], add_up: AddUp | None = None) -> dict[int, Totals]:
         """Add up each node on its parent's scale, and again where that is much too wide."""
-        found = self._add_up_on(rows, parents)
+        add_up = add_up or partial(add_up_nodes, self.rows, self._objective)
+        found = add_up(parents)
         finer = {
             node: totals._replace(scale=scale)
             for node, totals in found.items()
             if (scale := self._objective.finer_scale(totals))
         }
-        return found | self._add_up_on(rows, finer) if finer else found
-
-    def _add_up_on(self, rows: Relation, scales: Mapping[int, Totals]) -> dict[int, Totals]:
-        objective, space = self._objective, self.rows.space
-        constants = objective.scale_columns(list(scales.values()))
-        nodes = space.engine.constants({"node": list(scales), **constants}) if constants else None
-        wanted = node_sums(rows, nodes, objective.group_keys, objective.total_sums())
-        return objective.read_totals(space.fetch(wanted, "Add up the rows of each node."), scales)
+        return found | add_up_nodes(self.rows, self._objective, finer) if finer else found
 
     def _shares(self, moves: Sequence[Move]) -> list[tuple[int, int, float]]:
         """Give each branch the same share of the waiting rows as it has of the rest."""
@@ -77,7 +92,7 @@ class Descent:
                 self._warn_of_limit()
             spare -= added
             whole = sum(weights.values())
-            shares += [(move.waiting, child, weight / whole) for child, weight in weights.items()]
+            shares += [(move.waiting, child, weight / whole) for child, weight in weights.items() if weight]
         return shares
 
     def _warn_of_limit(self) -> None:
@@ -88,3 +103,11 @@ class Descent:
                 f"Set {terms.parameter('max_depth')}, or raise {terms.parameter('min_cases')}."
             )
         self._has_warned = True
+
+
+def add_up_nodes(rows: RoutedRows, objective: Objective, scales: Mapping[int, Totals]) -> dict[int, Totals]:
+    """Add up the rows of each node, on the scale of the totals that go with it."""
+    constants = objective.scale_columns(list(scales.values()))
+    nodes = rows.space.engine.constants({"node": list(scales), **constants}) if constants else None
+    by_node = partial(node_sums, nodes=nodes, keys=objective.group_keys, sums=objective.total_sums())
+    return objective.read_totals(rows.fetch(by_node, "Add up the rows of each node."), scales)

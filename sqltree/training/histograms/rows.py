@@ -1,70 +1,47 @@
-"""Training rows in scratch tables, which are written anew at each level with the rows' new nodes."""
+"""The interface to training rows that are on their way down one or more trees."""
 
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 
 from sqlglot import exp
 
-from sqltree.engines.base import Constants, Workspace
-from sqltree.engines.scratch import Scratch
-from sqltree.errors import SourceChangedError
-from sqltree.objectives.fixed_point import FixedPoint
-from sqltree.queries.histograms import routes
-from sqltree.queries.histograms.counts import node_sums
-from sqltree.queries.prepare import staging
+from sqltree.engines.base import Constants, Row, Workspace
 from sqltree.queries.prepare.layout import Layout
 from sqltree.sql.build import Relation
-from sqltree.training.histograms.routing import Move, split_tables
+from sqltree.training.histograms.routing import Move
 
 
-class StoredRows:
-    """`relation` gives the rows of the present level, each with its `node`."""
+class RoutedRows(ABC):
+    """Rows that each have a `node` of the present level, a `target`, and the fixed point's columns."""
 
-    def __init__(self, space: Workspace, layout: Layout, relation: Relation) -> None:
-        self.space = space
-        self.layout = layout
-        self.relation = relation
-        self.scratch = Scratch(space)
+    space: Workspace
+    layout: Layout
 
+    @abstractmethod
+    def fetch(self, by_node: Callable[[Relation], exp.Query], purpose: str) -> list[Row]:
+        """Run a query that adds the rows up by node. It may be run on a few nodes at a time."""
+
+    @abstractmethod
     def route(self, moves: Sequence[Move], *, is_last: bool = False) -> None:
-        """Send the rows to their children. The last level is read too few times to be worth storing."""
-        tables = split_tables(moves, self.layout.keys, self.space.engine.constants)
-        self.relation = routes.routed(self.relation, self.layout, tables)
-        if not is_last:
-            self.relation = self.scratch.replace(self.relation, "rows", "Send each row to its child node.")
+        """Send the rows to their children, and let go of the rows of all other nodes."""
 
-    def spread(self, shares: Constants) -> Relation:
-        """Share the waiting rows among the children, and give the fragments that this makes."""
-        rows, table = self.relation, self.space.engine.constants(shares)
-        self.relation = routes.spread(rows, self.layout, table, with_others=True)
-        return routes.spread(rows, self.layout, table, with_others=False)
+    @abstractmethod
+    def spread(self, shares: Constants) -> "RoutedRows":
+        """Give each `child` its `share` of the rows in a `waiting` node, and return those fragments alone."""
 
+    @abstractmethod
     def close(self) -> None:
-        self.scratch.clear()
+        """Drop any scratch tables."""
 
 
-class StagedTable:
-    """Every training row, at the root. Each pass over the rows starts from here."""
+class TrainingRows(ABC):
+    """All the training rows. Each pass over them starts from here."""
 
-    def __init__(self, space: Workspace, rows: exp.Query, layout: Layout, fixed_point: FixedPoint) -> None:
-        self.space = space
-        self.layout = layout
-        self.table = space.store(rows, "rows", "Copy the rows as numbers, each in the root node.")
-        found = space.fetch(
-            node_sums(self.table, None, ["node"], fixed_point.size_sums()),
-            "Check that these are the rows that were profiled.",
-        )
-        if {node: fixed_point.sizes(sums)[1] for node, *sums in found} != {0: fixed_point.rows}:
-            raise SourceChangedError
-
+    @abstractmethod
     def start(
         self, hidden: Sequence[int] = (), *, held_out: bool = False, needs_feature: bool = False
-    ) -> StoredRows:
+    ) -> RoutedRows:
         """Start a tree for each `hidden` fold, with that fold's rows if `held_out`, or else the others'.
 
         With no folds, one tree gets all the rows. A row that `needs_feature` and lacks them all is left out.
         """
-        rows = staging.with_any_feature(self.table, self.layout) if needs_feature else self.table
-        if hidden:
-            trees = self.space.engine.constants({"root": range(len(hidden)), "hidden": hidden})
-            rows = staging.by_fold(rows, self.layout, trees, held_out=held_out)
-        return StoredRows(self.space, self.layout, rows)

@@ -14,6 +14,7 @@ from sqltree.training.histograms.descent import Descent
 from sqltree.training.histograms.refinement import Refiner
 from sqltree.training.histograms.routing import Move, split_tables
 from sqltree.training.histograms.source import HistogramSource, OpenNode
+from sqltree.training.histograms.stored_rows import StoredRows
 from sqltree.training.histograms.subtraction import LevelHistograms
 
 
@@ -21,7 +22,7 @@ class StoredSource(HistogramSource):
     def __init__(
         self,
         spaces: Workspaces,
-        descent: Descent,
+        rows: StoredRows,
         roots: int,
         form: HistogramFormat,
         *,
@@ -29,24 +30,25 @@ class StoredSource(HistogramSource):
         refiner: Refiner | None = None,
     ) -> None:
         """Without `has_few_bins`, there are about as many bins as rows, and subtraction gains nothing."""
-        self.roots = [descent[root] for root in range(roots)]
+        self._rows = rows
+        self._descent = Descent(rows, form.objective, roots)
+        self.roots = [self._descent[root] for root in range(roots)]
         self._engine = spaces.data.engine
-        self._descent = descent
         self._form = form
         self._refiner = refiner
-        self._counter = Counter(spaces, descent.rows.layout)
+        self._counter = Counter(spaces.data, rows.layout)
         min_rows = self._engine.tuning.min_subtracted_rows if has_few_bins else math.inf
         self._level = LevelHistograms(spaces.local, form, min_rows)
 
     def histograms(self, open_nodes: Sequence[OpenNode]) -> Relation:
-        nodes, rows = {node.number: node.totals for node in open_nodes}, self._descent.rows
+        nodes, rows = {node.number: node.totals for node in open_nodes}, self._rows
         values = sum(totals.stored_rows for totals in nodes.values()) * len(rows.layout.bins)
         keep = bool(self._refiner) or values >= self._engine.tuning.min_stored_values
         found = self._level.make(nodes, self._count, keep=keep)
         return self._refiner.opened(found, rows.relation, nodes) if self._refiner else found
 
     def branch_histograms(self, splits: Mapping[int, Split], form: HistogramFormat) -> Relation:
-        rows = self._descent.rows
+        rows = self._rows
         moves = [Move(node, Split(split.test, "stop"), range(2)) for node, split in splits.items()]
         tables = split_tables(moves, rows.layout.keys, self._engine.constants)
         labelled = labelled_by_child(rows.relation, rows.layout, tables)
@@ -62,10 +64,10 @@ class StoredSource(HistogramSource):
         return children
 
     def close(self) -> None:
-        for part in (self._counter, self._level, self._refiner, self._descent.rows):
+        for part in (self._counter, self._level, self._refiner, self._rows):
             if part:
                 part.close()
 
     def _count(self, nodes: Mapping[int, Totals]) -> Relation:
         has_others = len(nodes) < len(self._descent.totals)
-        return self._counter.count(self._descent.rows.relation, self._form, nodes, has_others=has_others)
+        return self._counter.count(self._rows.relation, self._form, nodes, has_others=has_others)

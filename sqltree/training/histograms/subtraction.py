@@ -50,10 +50,14 @@ class LevelHistograms:
         self._kept = self._scratch.replace(result, "histograms", "Sum the rows by node, feature and bin.")
         return self._kept
 
-    def note_split(self, node: int, totals: Totals, children: Mapping[int, Totals]) -> None:
-        """Note that the larger of two children can be had by subtraction, if that is exact and pays."""
+    def note_split(
+        self, node: int, totals: Totals, children: Mapping[int, Totals], heir: int | None = None
+    ) -> None:
+        """Note that one of two children, by default the larger, can be had by exact subtraction."""
         if self._kept and len(children) == 2 and totals.stored_rows >= 2 * self._min_rows:
-            (sibling, smaller), (heir, larger) = sorted(children.items(), key=lambda x: x[1].stored_rows)
+            (sibling, smaller), (heir, larger) = sorted(
+                children.items(), key=lambda x: (x[0] == heir, x[1].stored_rows)
+            )
             # Fragments are rounded, and a child may have a scale of its own.
             if smaller.scale == larger.scale == totals.scale and smaller.plus(larger).sums == totals.sums:
                 self._heirs[heir] = _Family(node, sibling, smaller)

@@ -6,10 +6,11 @@ from dataclasses import replace
 from fractions import Fraction
 from functools import cache
 from itertools import count, groupby, pairwise
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from sqltree.engines.base import Workspace
 from sqltree.engines.local import Workspaces
+from sqltree.engines.scratch import Scratch
 from sqltree.errors import SourceChangedError
 from sqltree.queries.prepare import bins
 from sqltree.queries.prepare.bins import Binning, Piece, bin_count
@@ -65,9 +66,11 @@ def choose_bins(
     marks: dict[int, list[Landmark]] = {}
     if rest and rows > 2 * SAMPLE_ROWS:
         wanted = bins.sample(keyed(user_rows, rest), rest, SAMPLE_ROWS / rows)
-        sample = spaces.data.store(wanted, "sample", "Take a sample, to choose bins by.")
+        scratch, sample = Scratch(spaces.data), cast(Relation, wanted)
+        if spaces.data.engine.stores_rows:
+            sample = scratch.replace(wanted, "sample", "Take a sample, to choose bins by.")
         marks = landmarks(lambda _: sample, SAMPLE_ROWS, rest, few=0)
-        spaces.data.drop(sample)
+        scratch.clear()
     # A sample misses rare values, so it cannot show that there are few.
     if unsure := [index for index in rest if index not in marks or marks[index][0].distinct <= most]:
         marks |= landmarks(lambda some: keyed(user_rows, {i: rest[i] for i in some}), rows, unsure, few=most)

@@ -8,7 +8,7 @@ from sqltree.engines.local import Workspaces
 from sqltree.queries.prepare.bins import Binning, bin_count, binned
 from sqltree.queries.prepare.keys import FeatureProfile, key_column
 from sqltree.queries.prepare.user_rows import UserRows
-from sqltree.sql.build import Expr
+from sqltree.sql.build import Expr, sql
 from sqltree.training.prepare.binning import choose_bins
 from sqltree.training.prepare.target import Target
 
@@ -55,6 +55,11 @@ class Encoding:
         if index not in self.binnings:
             return key
         return binned(key, self.binnings[index], whole=profile.has_whole_keys, has_gaps=profile.has_gaps)
+
+    def whole_bin(self, index: int) -> Expr:
+        """Give a feature's bin as an integer, if it is one."""
+        is_whole = index in self.binnings or not self.features[index].known or self.features[index].levels
+        return sql("CAST(:bin AS INT)", bin=self.bin(index)) if is_whole else self.bin(index)
 
     def compared(self, index: int) -> Expr:
         """Give what a split on this feature compares."""

@@ -15,6 +15,7 @@ from sqltree.model import Column, Feature, Kind, Value
 from sqltree.queries.prepare import profile
 from sqltree.queries.prepare.keys import FeatureProfile
 from sqltree.queries.prepare.user_rows import SECONDS_A_DAY, UserRows
+from sqltree.sql.build import select
 from sqltree.training.grouping import feature_grouping
 from sqltree.training.prepare.target import Target
 
@@ -35,14 +36,10 @@ def read_features(
     ordered = [(index, pair) for index, pair in enumerate(features) if not pair[0].categorical]
     for start in range(0, len(ordered), RANGES_A_QUERY):
         found |= _ordered(space, source, rows, dict(ordered[start : start + RANGES_A_QUERY]))
-    categorical = {index: pair[0] for index, pair in enumerate(features) if pair[0].categorical}
-    types = {
-        index: "text" if f.kind == "text" else features[index][1].engine_type
-        for index, f in categorical.items()
-    }
-    for engine_type, indexes in by_type(types).items():
-        found |= _categorical(space, source, rows, {i: categorical[i] for i in indexes}, engine_type, wanted)
-    identifiers = [repr(feature.name) for index, feature in categorical.items() if index not in found]
+    categorical = {index: pair for index, pair in enumerate(features) if pair[0].categorical}
+    if categorical:
+        found |= _categorical(space, source, rows, categorical, wanted)
+    identifiers = [repr(feature.name) for index, (feature, _) in categorical.items() if index not in found]
     if not found:
         raise DataError(
             f"Each feature looks like an identifier: {', '.join(identifiers)}. "
@@ -58,7 +55,13 @@ def read_features(
 
 
 def read_folds(space: Workspace, target: Target, fold: Feature) -> FeatureProfile:
-    [folds] = _categorical(space, target.user_rows, target.rows, {0: fold}, fold.kind, [fold.name]).values()
+    [folds] = _categorical(
+        space,
+        target.user_rows,
+        target.rows,
+        {0: (fold, Column(fold.name, fold.kind, fold.kind))},
+        [fold.name],
+    ).values()
     if folds.has_gaps:
         raise DataError(f"The fold {fold.name!r} is missing in some rows. Give each row a fold.")
     if not 2 <= len(folds.levels) <= MAX_FOLDS:
@@ -66,24 +69,28 @@ def read_folds(space: Workspace, target: Target, fold: Feature) -> FeatureProfil
     return folds
 
 
-def by_type(types: Mapping[int, str]) -> dict[str, list[int]]:
-    """Group the features whose values can share a column."""
-    groups: dict[str, list[int]] = {}
-    for index, engine_type in types.items():
-        groups.setdefault(engine_type, []).append(index)
-    return groups
+def column_by_type(features: Mapping[int, tuple[Feature, str]], prefix: str) -> dict[int, str]:
+    """Name a column for each feature, given with its engine's type. Those of one type share a column."""
+    types = {
+        i: "text" if feature.kind == "text" else (feature.kind, own) for i, (feature, own) in features.items()
+    }
+    places = {own: place for place, own in enumerate(dict.fromkeys(types.values()))}
+    return {index: f"{prefix}{places[own]}" for index, own in types.items()}
 
 
 def _ordered(
     space: Workspace, source: UserRows, rows: int, features: Mapping[int, tuple[Feature, Column]]
 ) -> dict[int, FeatureProfile]:
     def ranges(indexes: Collection[int], *, may_be_nan: bool) -> dict[int, Sequence[Any]]:
-        values = [source.value(features[index][0], may_be_nan=may_be_nan) for index in indexes]
+        chosen = [features[index][0] for index in indexes]
+        values = [(source.value(each, may_be_nan=may_be_nan), each.kind == "float") for each in chosen]
         [row] = space.fetch(profile.ranges(source, values), "Find each feature's gaps and range.")
         return {index: row[3 * place : 3 * place + 3] for place, index in enumerate(indexes)}
 
-    # NaN shows as a column's greatest value, and only such columns pay for a test of each row.
-    found = ranges(features, may_be_nan=False)
+    # In DuckDB, NaN shows as a column's greatest value, and only such columns pay for a test of each row.
+    # Elsewhere a second scan would cost more.
+    tests_all = not space.engine.stores_rows
+    found = ranges(features, may_be_nan=tests_all)
     if with_nan := [index for index, (_, _, high) in found.items() if high != high]:
         found |= ranges(with_nan, may_be_nan=True)
     profiles = {}
@@ -92,7 +99,7 @@ def _ordered(
         values = [space.engine.value(end, feature.kind) for end in ends] if known else []
         ranked = not all(map(_fits_a_double, values))
         low, high = (1.0, float(known)) if ranked or not known else _key_range(values, feature.kind)
-        has_nan = index in with_nan
+        has_nan = index in with_nan or (tests_all and known < rows)
         profiles[index] = FeatureProfile(
             feature, column.engine_type, known, known < rows, low, high, ranked, has_nan
         )
@@ -132,13 +139,12 @@ def _categorical(
     space: Workspace,
     source: UserRows,
     rows: int,
-    features: Mapping[int, Feature],
-    engine_type: str,
+    features: Mapping[int, tuple[Feature, Column]],
     wanted: Collection[str],
 ) -> dict[int, FeatureProfile]:
     found = _level_counts(space, source, rows, features)
     profiles = {}
-    for index, feature in features.items():
+    for index, (feature, column) in features.items():
         counts = found.get(index)
         known = sum(counts.values()) if counts else 0
         is_unique = counts is None or (
@@ -151,29 +157,32 @@ def _categorical(
                 f"{feature.name!r} has more than {MAX_LEVELS:,} levels, which is the limit. "
                 f"Group its rare levels, or leave it out with {terms.keyword('exclude')}."
             )
-        levels = tuple(sorted({space.engine.value(level, feature.kind) for level in counts}))
+        levels = tuple(sorted({source.unmarked(space.engine.value(level, feature.kind)) for level in counts}))
         profiles[index] = FeatureProfile(
-            feature, engine_type, known, known < rows, low=1.0, high=float(len(levels)), levels=levels
+            feature, column.engine_type, known, known < rows, low=1.0, high=float(len(levels)), levels=levels
         )
     return profiles
 
 
 def _level_counts(
-    space: Workspace, source: UserRows, rows: int, features: Mapping[int, Feature]
+    space: Workspace, source: UserRows, rows: int, features: Mapping[int, tuple[Feature, Column]]
 ) -> dict[int, dict[Any, int]]:
     """Count the rows of each level, for each feature that has no more than the limit."""
+    columns = column_by_type(
+        {i: (feature, own.engine_type) for i, (feature, own) in features.items()}, "level"
+    )
 
-    def counts(some: Mapping[int, Feature]) -> exp.Query:
-        return profile.level_counts(feature_grouping(space.engine, rows, len(some)), source, some)
+    def counts(some: Collection[int]) -> exp.Query:
+        grouping = feature_grouping(space.engine, rows, len(some))
+        return profile.level_counts(grouping, source, {index: features[index][0] for index in some}, columns)
 
-    purpose = "Count the rows of each level."
-    found = space.fetch(counts(features).limit(MAX_LEVELS + 1, copy=False), purpose)
+    purpose, kept = "Count the rows of each level.", list(features)
+    found = space.fetch(select(counts(kept)).limit(MAX_LEVELS + 1, copy=False), purpose)
     if len(found) > MAX_LEVELS:  # most tables have far fewer in all, and take only that one statement
-        sizes = space.fetch(profile.distinct_levels(counts(features)), "Count each feature's levels.")
-        too_many = {index for index, levels in sizes if levels > MAX_LEVELS}
-        features = {index: each for index, each in features.items() if index not in too_many}
-        found = space.fetch(counts(features), purpose) if features else []
-    by_feature: dict[int, dict[Any, int]] = {index: {} for index in features}
-    for index, level, count in found:
-        by_feature[index][level] = int(count)
-    return by_feature
+        sizes = space.fetch(profile.distinct_levels(counts(kept)), "Count each feature's levels.")
+        kept = sorted(index for index, groups in sizes if groups <= MAX_LEVELS + 1)
+        found = space.fetch(counts(kept), purpose) if kept else []
+    by_feature: dict[int, dict[Any, int]] = {index: {} for index in kept}
+    for index, *levels, count in found:
+        by_feature[index] |= {level: int(count) for level in levels if level is not None}
+    return {index: own for index, own in by_feature.items() if len(own) <= MAX_LEVELS}

@@ -42,6 +42,7 @@ class Target:
     class_weights: tuple[float, ...] = ()
     low: float = 0.0
     high: float = 0.0
+    class_rows: tuple[int, ...] = ()
 
     def fixed_point(self, *, merges: bool = False, spreads: bool = False) -> FixedPoint:
         """Choose the units, for rows that may be merged with their equals or spread into fragments."""
@@ -122,7 +123,7 @@ def read_target(
     by_class: dict[Value, float] = {}
     outcome, factors = value, [1.0] * len(groups)
     if feature.categorical:
-        labels = [space.engine.value(group.label, feature.kind) for group in groups]
+        labels = [source.unmarked(space.engine.value(group.label, feature.kind)) for group in groups]
         classes = like.classes if like else tuple(sorted(labels))
         sizes = {label: group.rows for label, group in zip(labels, groups, strict=True)}
         by_class = dict(
@@ -146,7 +147,9 @@ def read_target(
         source = source.where(sql(":w > 0", w=row_weight))
     weights = _weights(row_weight, counted) if weight or set(factors) != {1.0} else None
     low, high = float(counted[0][0].low), float(counted[0][0].high)
-    return Target(feature, source, rows, outcome, weights, classes, tuple(by_class.values()), low, high)
+    class_rows = tuple(sizes.get(label, 0) for label in classes)
+    class_weights = tuple(by_class.values())
+    return Target(feature, source, rows, outcome, weights, classes, class_weights, low, high, class_rows)
 
 
 def _weights(value: Expr, groups: Sequence[tuple[_Group, float]]) -> Weights:

@@ -1,12 +1,8 @@
 """Keeping only the splits that help on rows that the tree was not grown on."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from sqltree.model import Tree
-from sqltree.objectives.objective import Objective
-from sqltree.training.histograms.descent import Descent
-from sqltree.training.histograms.rows import StoredRows
 from sqltree.training.pruning.losses import Loss
 
 
@@ -31,24 +27,6 @@ def stop_early(tree: Tree, losses: Sequence[Loss]) -> Tree:
             if not _is_better(loss.stopped + sum(losses[child].total for child in node.children), loss.total)
         }
     )
-
-
-def recount(tree: Tree, rows: StoredRows, objective: Objective) -> Tree:
-    """Give the same splits, with every node's figures taken from these rows."""
-    nodes, descent, level = list(tree.nodes), Descent(rows, objective), {0: 0}
-    while True:
-        for number, index in level.items():
-            own = nodes[index]
-            nodes[index] = replace(objective.node(descent[number]), split=own.split, children=own.children)
-        splits = [(number, split) for number, index in level.items() if (split := nodes[index].split)]
-        if not splits:
-            rows.close()
-            return Tree(tuple(nodes))
-        level = {
-            number: child
-            for move in descent.step(splits)
-            for number, child in zip(move.children, nodes[level[move.node]].children, strict=True)
-        }
 
 
 def _is_better(loss: float, than: float) -> bool:

@@ -1,17 +1,20 @@
 """What each node's own answer would cost on rows that the tree was not grown on, summed in the engine."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
-from sqltree.engines.base import Workspace, by_column
+from sqlglot import exp
+
+from sqltree.engines.base import Row, Workspace, by_column
 from sqltree.model import Model, Split, Tree
 from sqltree.objectives.objective import Objective
 from sqltree.queries import expressions
 from sqltree.queries.histograms.counts import node_sums
 from sqltree.sql.build import Relation, named, sql
 from sqltree.training.histograms.routing import plan_moves
-from sqltree.training.histograms.rows import StoredRows
+from sqltree.training.histograms.rows import RoutedRows
 from sqltree.training.prepare.target import Target
 
 
@@ -23,14 +26,14 @@ class Loss(NamedTuple):
     stopped: float = 0.0  # the part of `total` from rows that go no further down
 
 
-def held_out_losses(rows: StoredRows, objective: Objective, trees: Sequence[Tree]) -> list[list[Loss]]:
+def held_out_losses(rows: RoutedRows, objective: Objective, trees: Sequence[Tree]) -> list[list[Loss]]:
     """Find a loss for each node of each tree. The rows start in the node with their tree's position."""
     losses = [[Loss()] * len(tree.nodes) for tree in trees]
     level = {root: (root, 0) for root, tree in enumerate(trees) if tree.nodes[0].weight}
     while level:
         trials = [(node, node, objective.answer(trees[t], index)) for node, (t, index) in level.items()]
         splits = []
-        for node, loss in sorted(_losses(rows.space, objective, rows.relation, trials).items()):
+        for node, loss in sorted(_losses(rows.space, rows.fetch, objective, trials).items()):
             t, index = level[node]
             losses[t][index] = loss
             if split := _to_one_branch(trees[t], index):
@@ -64,24 +67,28 @@ def validation_losses(space: Workspace, target: Target, model: Model) -> list[Lo
         while above >= 0:
             trials.append((above, end, objective.answer(tree, above)))
             above = tree.parents.get(above, -1)
-    found = _losses(space, objective, rows, trials)
+    found = _losses(space, lambda by_node, purpose: space.fetch(by_node(rows), purpose), objective, trials)
     return [found.get(i, Loss())._replace(stopped=found.get(size + i, Loss()).total) for i in range(size)]
 
 
 def _losses(
-    space: Workspace, objective: Objective, rows: Relation, trials: Sequence[tuple[int, int, float]]
+    space: Workspace,
+    fetch: Callable[[Callable[[Relation], exp.Query], str], list[Row]],
+    objective: Objective,
+    trials: Sequence[tuple[int, int, float]],
 ) -> dict[int, Loss]:
     """Sum the losses of each trial: a number to report under, a node, and the answer that its rows get."""
     fixed_point = objective.fixed_point
     loss, worst = objective.loss([answer for _, _, answer in trials])
     sums = [*fixed_point.precise_sum(loss), *fixed_point.precise_sum(sql("(:loss) * (:loss)", loss=loss))]
-    wanted = node_sums(rows, space.engine.constants(by_column("trial node answer", trials)), ["trial"], sums)
+    table = space.engine.constants(by_column("trial node answer", trials))
+    by_trial = partial(node_sums, nodes=table, keys=["trial"], sums=sums)
     return {
         int(trial): Loss(
             float(fixed_point.read_precise_sum(*found[:2])) * worst,
             float(fixed_point.read_precise_sum(*found[2:])) * worst * worst,
         )
-        for trial, *found in space.fetch(wanted, "Add up what each node's answer costs on held-out rows.")
+        for trial, *found in fetch(by_trial, "Add up what each node's answer costs on held-out rows.")
     }
 
 

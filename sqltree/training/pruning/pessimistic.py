@@ -19,7 +19,7 @@ from sqltree.model import Tree
 from sqltree.objectives.objective import Objective
 from sqltree.objectives.totals import Totals
 from sqltree.training.histograms.descent import Descent
-from sqltree.training.histograms.rows import StoredRows
+from sqltree.training.histograms.rows import RoutedRows
 from sqltree.training.pruning.complexity import risk
 from sqltree.training.pruning.stackless import Recursive, evaluate
 
@@ -81,7 +81,7 @@ class _Place:
 
 class _Pruner:
     def __init__(
-        self, tree: Tree, algorithm: Algorithm, objective: Objective, start: Callable[[], StoredRows]
+        self, tree: Tree, algorithm: Algorithm, objective: Objective, start: Callable[[], RoutedRows]
     ) -> None:
         self._tree, self._algorithm, self._objective, self._start = tree, algorithm, objective, start
         self._uncounted: list[tuple[_Place, _Shape]] = []
@@ -207,7 +207,7 @@ class _Pruner:
 
 
 def prune_pessimistically(
-    tree: Tree, algorithm: Algorithm, objective: Objective, start: Callable[[], StoredRows]
+    tree: Tree, algorithm: Algorithm, objective: Objective, start: Callable[[], RoutedRows]
 ) -> Tree:
     """Prune as C4.5 does. `start` gives all the training rows, at the root."""
     return _Pruner(tree, algorithm, objective, start).pruned()

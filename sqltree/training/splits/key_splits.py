@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from sqltree.algorithms import C45_MARGIN, Algorithm
 from sqltree.model import Groups, IsMissing, Split, Test, Threshold
+from sqltree.queries.prepare.bins import last_key
 from sqltree.queries.search.plan import SplitKind, gray_subset
 from sqltree.queries.search.winners import Winner
+from sqltree.training.prepare.encoding import Encoding
 
 
 @dataclass(frozen=True)
@@ -53,23 +55,38 @@ class EachLevel(LevelGroups):
 
 @dataclass(frozen=True)
 class OrientedSplit(Split):
-    """A split that knows which branch rpart calls `left`. Its rules settle several ties by that."""
+    """A split with what its search found."""
 
-    left: int = 0
+    left: int = 0  # the branch that rpart calls so. Its rules settle several ties by that
+    weights: tuple[float, float] | None = None  # of two children, in stored units, if they are known already
 
 
 def winning_split(algorithm: Algorithm, winner: Winner, levels: int) -> OrientedSplit:
     """Make the split that won, on a feature with so many levels in all."""
     test = _winning_test(algorithm, winner, levels)
+    has_all_rows = winner.left_weight + winner.right_weight == winner.node_weight
+    weights = (winner.left_weight, winner.right_weight) if has_all_rows else None
     if algorithm.missing == "spread" or algorithm.missing == "stop":
-        return OrientedSplit(test, algorithm.missing)
+        return OrientedSplit(test, algorithm.missing, weights=weights)
     if algorithm.missing == "learn" and winner.known_weight < winner.node_weight:
         missing = 1 - winner.missing_left
     elif winner.left_weight == winner.right_weight:
         missing = 1 - winner.left_branch
     else:
         missing = int(winner.right_weight > winner.left_weight)
-    return OrientedSplit(test, missing, left=winner.left_branch)
+    return OrientedSplit(test, missing, left=winner.left_branch, weights=weights)
+
+
+def on_keys(split: Split, encoding: Encoding) -> Split:
+    """Give a split that compares keys rather than bins, and stops the rows that it would spread."""
+
+    def converted(test: Test) -> Test:
+        if isinstance(test, Cut) and encoding.is_binned(test.feature):
+            return replace(test, value=last_key(encoding.binnings[test.feature], int(test.value)))
+        return test
+
+    missing = "stop" if split.missing == "spread" else split.missing
+    return Split(converted(split.test), missing, tuple(map(converted, split.surrogates)))
 
 
 def _winning_test(algorithm: Algorithm, winner: Winner, levels: int) -> Test:

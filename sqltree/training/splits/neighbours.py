@@ -14,7 +14,7 @@ from sqltree.queries.prepare.keys import key_column, keyed, value_ranges
 from sqltree.sql.build import Expr, integer, named, search_case, sql
 from sqltree.training.grouping import feature_grouping
 from sqltree.training.prepare.encoding import Encoding
-from sqltree.training.prepare.features import by_type
+from sqltree.training.prepare.features import column_by_type
 
 
 class Edge(NamedTuple):
@@ -39,19 +39,19 @@ class Gap(NamedTuple):
 def neighbouring_values(
     space: Workspace, encoding: Encoding, gaps: Mapping[int, Collection[Gap]]
 ) -> dict[tuple[int, Gap], tuple[Value, Value]]:
-    """Find the values on either side of each feature's gaps, in one statement for each type of column."""
+    """Find the values on either side of each feature's gaps, in one statement."""
     edges = {index: sorted({edge for gap in own for edge in gap.edges}) for index, own in gaps.items()}
-    types = {i: f"{encoding.features[i].feature.kind} {encoding.features[i].engine_type}" for i in gaps}
+    types = {i: (encoding.features[i].feature, encoding.features[i].engine_type) for i in gaps}
+    wanted = value_ranges(
+        feature_grouping(space.engine, encoding.rows, len(gaps)),
+        lambda some: _keys_and_values(encoding, some),
+        {index: _bucket(encoding, index, edges[index]) for index in gaps},
+        column_by_type(types, "own_value"),
+    )
     ranges: dict[int, list[tuple[Any, ...]]] = defaultdict(list)
-    for features in by_type(types).values():
-        wanted = value_ranges(
-            feature_grouping(space.engine, encoding.rows, len(features)),
-            lambda some: _keys_and_values(encoding, some),
-            {index: _bucket(encoding, index, edges[index]) for index in features},
-        )
-        for feature, *own in space.fetch(wanted, "Find the values on either side of each cut."):
-            if own[0] is not None:
-                ranges[feature].append(tuple(own))
+    for feature, bucket, rows, *ends in space.fetch(wanted, "Find the values on either side of each cut."):
+        if bucket is not None:
+            ranges[feature].append((bucket, *(end for end in ends if end is not None), rows))
 
     found = {}
     for index, own_gaps in gaps.items():

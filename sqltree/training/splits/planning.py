@@ -18,7 +18,7 @@ C45_MANY_VALUED = 0.3
 
 
 def plan_search(
-    algorithm: Algorithm, encoding: Encoding, form: HistogramFormat, root: Totals, tuning: Tuning
+    algorithm: Algorithm, encoding: Encoding, form: HistogramFormat, rows: int, tuning: Tuning
 ) -> Search:
     known = {index: each for index, each in enumerate(encoding.features) if each.known}
     levels = {index: len(each.levels) for index, each in known.items() if each.feature.categorical}
@@ -27,7 +27,7 @@ def plan_search(
     most_levels = max(encoding.max_bins, AUTO_BINS) if encoding.max_bins and by_subset else math.inf
     fixed_point = form.objective.fixed_point
     are_counts = form.objective.labels and fixed_point.unit == 1 and not fixed_point.is_weighted
-    is_large = encoding.rows * len(known) >= tuning.min_stored_values
+    is_large = rows * len(known) >= tuning.min_stored_values
     search = Search(
         form,
         ordered=tuple(index for index in known if index not in levels),
@@ -35,28 +35,29 @@ def plan_search(
         categorical_split=algorithm.categorical_split,
         has_gaps=has_gaps,
         learns_missing=algorithm.missing == "learn" and any(each.has_gaps for each in known.values()),
-        min_leaf=algorithm.min_leaf_rows(encoding.rows),
+        min_leaf=algorithm.min_leaf_rows(rows),
         min_gain=algorithm.min_gain,
         discounted=tuple(index for index, count in levels.items() if count > most_levels),
         count_bits=encoding.rows.bit_length() if are_counts and is_large else 0,
         follows_rpart=algorithm.follows_rpart,
     )
+    if not algorithm.by_gain_ratio:
+        return search
+    # In a column of tiny numbers, C4.5's spacing would leave no cut at all.
+    spaced = tuple(
+        index
+        for index, each in known.items()
+        if not (each.has_whole_keys or encoding.is_binned(index))
+        and each.high - each.low >= 100 * C45_SPACING
+    )
+    return replace(search, by_gain_ratio=True, min_cases=algorithm.min_cases, spaced=spaced)
+
+
+def with_root(search: Search, encoding: Encoding, root: Totals) -> Search:
+    """Add the rules that depend on the root's weights."""
+    levels = {index: len(encoding.features[index].levels) for index in search.categorical}
     if search.tries_subsets and max(levels.values()) > MAX_EXHAUSTIVE_LEVELS:
         by_weight = sorted(range(len(root.sums)), key=lambda label: -root.sums[label])
         search = replace(search, heavy_classes=tuple(by_weight[:MAX_CLASS_ORDERS]))
-    if not algorithm.by_gain_ratio:
-        return search
     many_valued = tuple(index for index, count in levels.items() if count >= C45_MANY_VALUED * root.weight)
-    return replace(
-        search,
-        by_gain_ratio=True,
-        min_cases=algorithm.min_cases,
-        # In a column of tiny numbers, C4.5's spacing would leave no cut at all.
-        spaced=tuple(
-            index
-            for index, each in known.items()
-            if not (each.has_whole_keys or encoding.is_binned(index))
-            and each.high - each.low >= 100 * C45_SPACING
-        ),
-        many_valued=many_valued if len(many_valued) < len(encoding.features) else (),
-    )
+    return replace(search, many_valued=many_valued) if len(many_valued) < len(encoding.features) else search

@@ -24,6 +24,7 @@ class Decoder:
     space: Workspace
     encoding: Encoding
     algorithm: Algorithm
+    is_sampled: bool = False
 
     def tree(self, tree: Tree) -> Tree:
         """Give the same tree, with tests on the user's values."""
@@ -56,7 +57,7 @@ class Decoder:
             else:
                 asked[test.feature][test] = Gap(test.value) if self._moves_rows else Gap(test.low, test.high)
         gaps = {feature: set(asked[feature].values()) for feature in sorted(asked)}
-        found = neighbouring_values(self.space, self.encoding, gaps)
+        found = neighbouring_values(self.space, self.encoding, gaps) if gaps else {}
         for feature, cuts in asked.items():
             decoded |= {cut: self._threshold(cut, *found[feature, gap]) for cut, gap in cuts.items()}
         return decoded
@@ -64,7 +65,7 @@ class Decoder:
     @property
     def _moves_rows(self) -> bool:
         """Whether a cut can be given rows that it was not chosen on, with keys between its own two."""
-        return self.algorithm.thresholds == "observed" or self.algorithm.holds_out
+        return self.algorithm.thresholds == "observed" or self.algorithm.holds_out or self.is_sampled
 
     def _has_own_keys(self, index: int) -> bool:
         """Say whether a feature's splits compare its very values."""

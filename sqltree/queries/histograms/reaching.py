@@ -1,0 +1,65 @@
+"""Finding each row's node by the tree's own CASE, in SQL that any warehouse can run."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from sqlglot import exp
+
+from sqltree.dialects import Dialect
+from sqltree.model import Feature, NamedTree, Tree
+from sqltree.queries.expressions import at_leaf
+from sqltree.queries.prepare.layout import Layout
+from sqltree.sql.build import Expr, Relation, column, columns, pick, query, sql
+
+# How deep the CASE that picks among the trees can nest.
+_PICKING_DEPTH = 3
+
+
+def reached(
+    rows: Relation,
+    layout: Layout,
+    trees: Mapping[int, Tree],
+    features: Sequence[int],
+    values: Sequence[Expr] | None,
+    dialect: Dialect,
+) -> exp.Query:
+    """Send each row down the tree of its `node`, and keep it if it ends at a node with a value: its new node.
+
+    The trees test keys. The result has `values` of these features' keys, or else the keys themselves.
+    """
+    keys = [column(layout.keys[index].column) for index in features]
+    answers = {start: _answer(tree, layout, dialect) for start, tree in trees.items()}
+    between = [start - 1 for start in answers if start - 1 not in answers]
+    node = pick(column("node", "keyed"), dict.fromkeys([*between, max(answers) + 1], sql("NULL")) | answers)
+    return query(
+        """
+        SELECT reached AS node, :kept, :selected
+        FROM (SELECT :node AS reached, :kept, :keys FROM :rows AS keyed) AS routed WHERE reached IS NOT NULL
+        """,
+        kept=columns("target", *layout.amounts),
+        selected=keys if values is None else values,
+        node=node,
+        keys=keys,
+        rows=rows,
+    )
+
+
+def copied(rows: Relation, layout: Layout, copies: Relation) -> exp.Query:
+    """Put a copy of the rows of each `original` node into a `copy_node`."""
+    return query(
+        "SELECT copy_node AS node, :carried FROM :rows AS routed "
+        "JOIN :copies AS copies ON routed.node = original",
+        carried=layout.carried,
+        rows=rows,
+        copies=copies,
+    )
+
+
+def _answer(tree: Tree, layout: Layout, dialect: Dialect) -> Expr:
+    names = [field.column.upper() if dialect.folds_to == "upper" else field.column for field in layout.keys]
+    keys = tuple(Feature(name, "integer", categorical=False) for name in names)
+    plain = replace(dialect, is_nan={}, max_nesting=dialect.max_nesting - _PICKING_DEPTH)  # no key is NaN
+    named_tree = NamedTree(tree.nodes, "", keys, keys[0], ())
+    return at_leaf(
+        named_tree, plain, "keyed", lambda index: next(iter(tree.nodes[index].value), None), "integer"
+    )
