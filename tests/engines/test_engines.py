@@ -133,6 +133,7 @@ ON_SPARK = FITS if os.environ.get("SQLTREE_SLOW") else ["regression-binned-cv", 
     [(engine, name) for engine in ENGINES for name in (ON_SPARK if engine == "spark" else FITS)],
     indirect=["site"],
 )
+@pytest.mark.slow
 def test_each_engine_gives_the_same_tree_and_leaves_nothing_behind(site, name):
     table = site.load("items", ROWS)
     before = site.state()
@@ -152,6 +153,7 @@ def test_each_engine_gives_the_same_tree_and_leaves_nothing_behind(site, name):
     ],
     indirect=["site"],
 )
+@pytest.mark.slow
 def test_each_engine_takes_the_shortcuts_for_large_tables(site, name, request, sent):
     expected = on_duckdb(name)
     request.getfixturevalue("as_if_large")
@@ -161,6 +163,7 @@ def test_each_engine_takes_the_shortcuts_for_large_tables(site, name, request, s
 
 
 @on("sqlite", "postgres")
+@pytest.mark.slow
 def test_bins_from_a_sample_are_alike(site):
     x = np.random.default_rng(0).normal(size=(2, 120_000))
     rows = pa.table({"single": x[0].astype("float32"), "heavy": np.exp(6 * x[1]), "y": x.sum(axis=0) > 0.5})
@@ -282,6 +285,7 @@ def test_sqlite_trains_where_it_may_only_query(site):
     ],
     indirect=["site"],
 )
+@pytest.mark.slow
 def test_a_table_may_have_the_name_of_a_step_of_the_generated_sql(site, name, setting, caplog):
     with caplog.at_level(logging.DEBUG, "sqltree.sql"):
         expected = fitted(name, ROWS)
@@ -302,6 +306,7 @@ def test_a_table_may_have_the_name_of_a_step_of_the_generated_sql(site, name, se
 
 
 @pytest.mark.parametrize("name", FITS)
+@pytest.mark.slow
 def test_duckdbs_queries_need_no_copy_to_be_rendered(name, monkeypatch):
     render, compared = rendering.render, []
 

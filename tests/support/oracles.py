@@ -10,12 +10,22 @@ import pytest
 
 FOLDER = Path(os.environ.get("SQLTREE_ORACLES", Path(__file__).parents[3] / "shared" / "oracles"))
 
+# The tables that a plain `pytest` uses.
+QUICK = ("iris", "kyphosis", "labor", "cu_summary", "weather_nominal", "watermelon2")
+
 
 def cases(*patterns):
     """A test parameter for each tree file of these kinds."""
     paths = sorted(path for pattern in patterns for path in FOLDER.glob(f"expected/*/{pattern}.json"))
     absent = pytest.param(None, marks=pytest.mark.skip(reason=f"the peers' trees are not in {FOLDER}"))
-    return [pytest.param(path, id=f"{path.parent.name}-{path.stem}") for path in paths] or [absent]
+    return [
+        pytest.param(
+            path,
+            id=f"{path.parent.name}-{path.stem}",
+            marks=[pytest.mark.slow] * (path.parent.name not in QUICK),
+        )
+        for path in paths
+    ] or [absent]
 
 
 def load(path):

@@ -37,6 +37,7 @@ def test_a_clean_cut_in_an_awkward_column_is_found(shape):
 
 
 @pytest.mark.parametrize("max_bins", [2, 7, 32, 33, 100, 255, 1000])
+@pytest.mark.slow
 def test_no_column_gets_more_than_max_bins_or_far_fewer(max_bins):
     rng = np.random.default_rng(max_bins)
     for name in ("sentinel", "heavy tail", "sorted epoch", "cents"):

@@ -189,6 +189,7 @@ def test_awkward_names_clash_with_nothing(max_bins):
     assert answers(tree, rows) == names
 
 
+@pytest.mark.slow
 def test_a_chain_two_hundred_deep(tmp_path):
     rows = column(range(201), y=[n % 2 for n in range(201)])
     DecisionTreeClassifier(max_depth=None, cp=-1).fit(rows, target="y").save(tmp_path / "chain.json")
@@ -197,6 +198,7 @@ def test_a_chain_two_hundred_deep(tmp_path):
     assert answers(tree, rows) == rows["y"].to_pylist()
 
 
+@pytest.mark.slow
 def test_two_thousand_leaves():
     rows = column(range(2000), y=[float(n) for n in range(2000)])
     tree = DecisionTreeRegressor(max_depth=None).fit(rows, target="y")
@@ -219,6 +221,7 @@ def test_a_tied_leaf_takes_the_first_class(tree):
         (ID3Classifier(categorical_features="all", max_depth=3), 2, 0),
     ],
 )
+@pytest.mark.slow
 def test_whole_weights_are_repeated_rows(tree, classes, gaps):
     rows = mixed_table(0, rows=150, classes=classes, gaps=gaps)
     rows = rows if gaps else rows.drop(columns=["real", "moment"])

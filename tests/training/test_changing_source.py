@@ -11,10 +11,11 @@ from tests.support.statements import before_statement
 from tests.support.tables import cart, mixed_table
 
 CHANGES = {
-    "append": "INSERT INTO t SELECT * REPLACE (real * 50 AS real, whole + 90 AS whole) FROM t LIMIT 200",
+    "append": "INSERT INTO t SELECT * REPLACE (real * 2 AS real) FROM t LIMIT 200",
     "delete": "DELETE FROM t WHERE real > 1",
     "empty": "DELETE FROM t",
     "beyond the range": "UPDATE t SET real = real * 50, moment = moment + INTERVAL 9 YEAR WHERE whole > 6",
+    "far beyond": "UPDATE t SET real = -1e200, whole = -4e18 WHERE whole > 6",
     "new gaps": "UPDATE t SET real = NULL, moment = NULL WHERE whole > 6",
     "new level": "UPDATE t SET level = 'new' WHERE whole > 6",
     "new class": "UPDATE t SET y = 99 WHERE whole > 6",

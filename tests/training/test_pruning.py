@@ -108,6 +108,7 @@ def test_fragments_stop_at_their_limit(monkeypatch):
     assert sum(tree.nodes[leaf].weight for leaf in tree.leaves) == pytest.approx(len(rows))
 
 
+@pytest.mark.slow
 def test_raising_in_small_sweeps_gives_the_same_tree_and_stops_at_its_limit(monkeypatch):
     rows = mixed_table(4, rows=700, classes=3, gaps=0)
     roomy = C45Classifier().fit(rows, target="y").to_text()

@@ -93,6 +93,7 @@ def test_rule_2_a_row_reaches_the_leaf_it_was_counted_in(variant, seed):
 
 @pytest.mark.parametrize("max_bins", [None, 8, 50])
 @pytest.mark.parametrize("prune", ["pessimistic", "reduced_error"])
+@pytest.mark.slow
 def test_rule_2_holds_after_raising_and_with_bins(max_bins, prune):
     table = mixed_table(5, rows=600, gaps=0)
     assert_counts_are_what_the_sql_gives(
@@ -101,6 +102,7 @@ def test_rule_2_holds_after_raising_and_with_bins(max_bins, prune):
 
 
 @pytest.mark.parametrize("variant", [*VARIANTS, "c45"])
+@pytest.mark.slow
 def test_rule_3_order_threads_and_files_change_no_byte(variant, tmp_path):
     classes, tree = VARIANTS.get(variant, (3, sqltree.C45Classifier(max_depth=4)))
     table = mixed_table(1, rows=500, classes=classes).assign(w=np.random.default_rng(1).random(500))

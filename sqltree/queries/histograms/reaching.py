@@ -22,6 +22,8 @@ def reached(
     features: Sequence[int],
     values: Sequence[Expr] | None,
     dialect: Dialect,
+    *,
+    has_one_node: bool,
 ) -> exp.Query:
     """Send each row down the tree of its `node`, and keep it if it ends at a node with a value: its new node.
 
@@ -29,7 +31,7 @@ def reached(
     """
     keys = [column(layout.keys[index].column) for index in features]
     answers = {start: _answer(tree, layout, dialect) for start, tree in trees.items()}
-    between = [start - 1 for start in answers if start - 1 not in answers]
+    between = [start - 1 for start in answers if start and start - 1 not in answers]
     node = pick(column("node", "keyed"), dict.fromkeys([*between, max(answers) + 1], sql("NULL")) | answers)
     return query(
         """
@@ -38,7 +40,7 @@ def reached(
         """,
         kept=columns("target", *layout.amounts),
         selected=keys if values is None else values,
-        node=node,
+        node=next(iter(answers.values())) if has_one_node else node,
         keys=keys,
         rows=rows,
     )

@@ -6,21 +6,17 @@ from collections.abc import Callable, Mapping, Sequence
 from sqlglot import exp
 
 from sqltree.queries.prepare.layout import Layout
-from sqltree.sql.build import Expr, Relation, any_of, case, column, columns, named, query, sql
+from sqltree.sql.build import Expr, Relation, any_of, column, columns, named, query, sql
 
 # The fractional parts of its multiples spread more evenly than those of any other number.
 GOLDEN_RATIO = (math.sqrt(5) - 1) / 2
 
-# The node of a row that the profile did not allow for.
-UNFORESEEN = -1
 
-
-def staged(keyed: Relation, is_foreseen: Expr | None, values: Sequence[Expr]) -> exp.Query:
-    """Start each row at the root, as these columns."""
-    node = case([(is_foreseen, sql("0"))], sql(":node", node=UNFORESEEN)) if is_foreseen else 0
-    return query(
-        "SELECT :node AS node, :selected FROM :keyed AS keyed", node=node, selected=values, keyed=keyed
-    )
+def at_root(keyed: Relation, values: Sequence[Expr], condition: Expr | None = None) -> exp.Query:
+    """Start each row that meets a condition at the root, as these columns."""
+    rows = query("SELECT 0 AS node, :selected FROM :keyed AS keyed", selected=values, keyed=keyed)
+    rows.set("where", exp.Where(this=condition) if condition else None)
+    return rows
 
 
 def merged(rows: Relation, layout: Layout, others: Sequence[Expr]) -> exp.Query:

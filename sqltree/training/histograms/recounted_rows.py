@@ -45,6 +45,7 @@ class RecountedRows(RoutedRows):
         self._keyed = keyed  # gives `node`, `target`, the amounts and the keys
         self._steps: dict[str, exp.Query] = {}
         self._paths = {root: _Path(root) for root in range(roots)}
+        self._has_one_start = roots == 1
 
     def fetch(self, by_node: Callable[[Relation], exp.Query], purpose: str) -> list[Row]:
         queries = self.queries(lambda rows_with: by_node(rows_with([])), list(self._paths))
@@ -75,7 +76,7 @@ class RecountedRows(RoutedRows):
             self._add_step(
                 reaching.copied(self._reached({x.node for x in moves}), self.layout, copies), parents
             )
-        paths = {}
+        paths: dict[int, _Path] = {}
         for parent, move in zip((self._paths[node] for node in parents), moves, strict=True):
             split = on_keys(move.split, self._encoding)
             paths |= {node: _Path(parent.start, parent, split, i) for i, node in enumerate(move.children)}
@@ -112,7 +113,7 @@ class RecountedRows(RoutedRows):
         name = f"sqltree_level_{len(self._steps) + 1}"
         self._steps = {**self._steps, name: as_query(fenced(rows, self.space.engine.dialect))}
         self._keyed = lambda _: table(name)
-        self._paths = {node: _Path(node) for node in nodes}
+        self._paths, self._has_one_start = {node: _Path(node) for node in nodes}, False
 
     def _binned(self, nodes: Collection[int], features: Sequence[int]) -> exp.Query:
         bins = [named(self._encoding.whole_bin(i), self.layout.bins[i].column) for i in features]
@@ -130,7 +131,15 @@ class RecountedRows(RoutedRows):
         splits = [node.split for tree in trees.values() for node in tree.nodes if node.split]
         tested = {test.feature for split in splits for test in (split.test, *split.surrogates)}
         rows = self._keyed(sorted(tested.union(features)))
-        return reaching.reached(rows, self.layout, trees, features, values, self.space.engine.dialect)
+        return reaching.reached(
+            rows,
+            self.layout,
+            trees,
+            features,
+            values,
+            self.space.engine.dialect,
+            has_one_node=self._has_one_start,
+        )
 
 
 class SourceRows(TrainingRows):

@@ -9,10 +9,9 @@ from sqltree.engines.scratch import Scratch
 from sqltree.errors import SourceChangedError
 from sqltree.objectives.fixed_point import FixedPoint
 from sqltree.queries.histograms import routes
-from sqltree.queries.histograms.counts import node_sums
 from sqltree.queries.prepare import staging
 from sqltree.queries.prepare.layout import Layout
-from sqltree.sql.build import Relation
+from sqltree.sql.build import Relation, select
 from sqltree.training.histograms.routing import Move, split_tables
 from sqltree.training.histograms.rows import RoutedRows, TrainingRows
 
@@ -53,13 +52,11 @@ class StagedTable(TrainingRows):
         self.space = space
         self.layout = layout
         self.table = space.store(rows, "rows", "Copy the rows as numbers, each in the root node.")
-        found = space.fetch(
-            node_sums(self.table, None, ["node"], fixed_point.size_sums()),
-            "Check that these are the rows that were profiled.",
-        )
-        sizes = {node: fixed_point.sizes(sums)[1] for node, *sums in found}
-        if staging.UNFORESEEN in sizes or (is_all and sizes != {0: fixed_point.rows}):
-            raise SourceChangedError
+        counting = select(self.table, *fixed_point.size_sums())
+        if is_all:
+            [sums] = space.fetch(counting, "Check that these are the rows that were profiled.")
+            if not sums[0] or fixed_point.sizes(sums)[1] != fixed_point.rows:
+                raise SourceChangedError
 
     def start(
         self, hidden: Sequence[int] = (), *, held_out: bool = False, needs_feature: bool = False

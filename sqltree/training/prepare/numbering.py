@@ -36,7 +36,7 @@ class RowNumbers:
         needs_all = self.draw or self.folds or self.held_out
         rows = self._keyed(self._profiles if needs_all else features)
         values = [*columns("target", *self.fixed_point.columns), *self._fold(), *map(key_column, features)]
-        return staging.staged(rows, None, values)
+        return staging.at_root(rows, values)
 
     def stored_layout(self, *, packs: bool) -> Layout:
         bins, refined = self.keyed_layout().bins, set(self.encoding.refined)
@@ -46,7 +46,7 @@ class RowNumbers:
         return Layout(keys, bins, self.fixed_point.columns)
 
     def staged(self, layout: Layout, *, merges: bool) -> exp.Query:
-        """Give the rows at the root, in a stored layout. Mark those that the profile did not foresee."""
+        """Give the rows at the root, in a stored layout. Only those that the profile foresaw fit."""
         encoding, target, fields = self.encoding, self.target, {}
         for (
             index
@@ -62,9 +62,9 @@ class RowNumbers:
             foreseen.append(sql("weight >= 0"))
         outcome: Expr = column("target")
         if target.classes and layout.is_packed:
-            outcome = narrowed(sql("GREATEST(target, 0)"), len(target.classes))
+            outcome = narrowed(outcome, len(target.classes))
         values = [named(outcome, "target"), *columns(*layout.amounts), *self._fold(), *field_columns(fields)]
-        rows = staging.staged(self._keyed(self._profiles), all_of(foreseen), values)
+        rows = staging.at_root(self._keyed(self._profiles), values, all_of(foreseen))
         return staging.merged(rows, layout, columns("fold") if self._fold() else []) if merges else rows
 
     @property

@@ -74,8 +74,8 @@ def neighbouring_values(
 def _bucket(encoding: Encoding, index: int, edges: Sequence[Edge]) -> Expr:
     """Give a feature's bin, or if the search was exact, the number of edges below its key."""
     if encoding.is_binned(index):  # DuckDB groups by a small integer far more quickly
-        is_few = encoding.bin_counts[index] < 2**15
-        return sql("CAST(:bin AS SMALLINT)" if is_few else ":bin", bin=encoding.bin(index))
+        is_few = encoding.bin_counts[index] < 2**15 and encoding.user_rows.dialect.name == "duckdb"
+        return sql("TRY_CAST(:bin AS SMALLINT)" if is_few else ":bin", bin=encoding.bin(index))
     key = key_column(index)
     whens = [
         (
