@@ -10,13 +10,14 @@ from hypothesis import settings
 from sqltree.engines.base import Engine
 from sqltree.engines.duckdb import DuckDB
 from sqltree.training.prepare import encoding
-from tests.support.servers import postgres_url, spark  # noqa: F401 (fixtures)
+from tests.support.servers import mysql_port, postgres_url, spark, spark_connect_url, trino_port  # noqa: F401 (fixtures)
 from tests.support.sites import site  # noqa: F401
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=25)
 settings.load_profile("seeded")
 
-SERVERS = ("postgres", "spark")
+BUILT_IN = (None, "duckdb", "sqlite")
+SERVERS = {"postgres_url", "spark", "mysql_port", "trino_port"}
 
 
 @pytest.fixture
@@ -60,11 +61,12 @@ def ctrl_c_interrupts():
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        site_name = getattr(item, "callspec", None) and item.callspec.params.get("site")
-        if site_name in SERVERS or {"postgres_url", "spark"} & set(item.fixturenames):
+        site_name = item.callspec.params.get("site") if hasattr(item, "callspec") else None
+        if site_name not in BUILT_IN or SERVERS & set(item.fixturenames):
             item.add_marker(pytest.mark.engine)
-        if "spark" in item.name:  # with `-n 2 --dist loadgroup`, only one worker has to start Spark
-            item.add_marker(pytest.mark.xdist_group("spark"))
+        for server in ("spark", "trino"):  # with `-n 2 --dist loadgroup`, only one worker has to start each
+            if server in item.name:
+                item.add_marker(pytest.mark.xdist_group(server))
 
 
 @pytest.hookimpl(wrapper=True)

@@ -12,6 +12,7 @@ from sqlglot import exp
 from sqltree.engines.base import Creatable, Engine
 from sqltree.engines.connecting import engine_for
 from sqltree.engines.duckdb import DuckDB, DuckDBRelation
+from sqltree.engines.warehouses.dbapi import Warehouse
 from sqltree.errors import DataError, EngineError, OutputError, ParameterError, suggest
 from sqltree.files import PathLike, exists_error, writing
 from sqltree.model import Column, Feature
@@ -92,6 +93,8 @@ class Table:
 
     def _create(self, what: Creatable, name: str, replace: bool) -> "Table":
         target = self.engine.table(name)
+        if isinstance(self.engine, Warehouse):
+            self.engine.check_can_create(what)
         exists = self.engine.exists(target)
         if exists and not replace:
             raise exists_error(name)
@@ -140,14 +143,13 @@ class Database:
 
     def table(self, name: str) -> Table:
         """Open a table or view, named as in SQL: `customers` or `mart."All Customers"`."""
-        relation = self.engine.table(name)
-        if not self.engine.exists(relation):
-            names = self.engine.table_names()
-            if name not in names:
-                advice = suggest(name, names) if names else "The database has none."
-                raise DataError(f"There is no table {name!r}. {advice}")
-            self.engine.columns(relation)  # it is there, so let the engine say what is wrong with it
-        return Table(self.engine, relation)
+        table = Table(self.engine, self.engine.table(name))
+        try:
+            _ = table.columns
+        except EngineError as error:
+            self._refuse_if_absent(name, error)
+            raise  # it is there, so let the engine say what is wrong with it
+        return table
 
     def query(self, sql: str) -> Table:
         """Make a table of a SELECT in the database's own dialect. The text is sent as it is."""
@@ -168,15 +170,35 @@ class Database:
         """Close the connection if sqltree opened it. One that was passed to `connect` stays open."""
         self.engine.close()
 
+    def _refuse_if_absent(self, name: str, error: EngineError) -> None:
+        try:
+            names = self.engine.table_names()
+        except EngineError:
+            return
+        if name in names:
+            return
+        if not isinstance(self.engine, Warehouse):
+            advice = suggest(name, names) if names else "The database has none."
+            raise DataError(f"There is no table {name!r}. {advice}") from None
+        if names:  # the list may leave out other catalogs, so the engine has its say too
+            raise DataError(f"There is no table {name!r}. {suggest(name, names)} ({error})") from None
 
-def connect(target: Any = None, *, threads: int | None = None, memory_limit: str | None = None) -> Database:
+
+def connect(
+    target: Any = None,
+    dialect: str | None = None,
+    *,
+    threads: int | None = None,
+    memory_limit: str | None = None,
+) -> Database:
     """Open a database.
 
-    `target` is nothing (DuckDB in memory), a .duckdb path, a `duckdb:///`, `sqlite:///` or `postgresql://`
-    URL, a live duckdb, sqlite3 or psycopg connection, or a SparkSession. `threads` and `memory_limit`
-    (such as "2GB") apply to a DuckDB that this call opens.
+    `target` is nothing (DuckDB in memory), a DuckDB or SQLite file, a URL, a SQLAlchemy engine, a
+    SparkSession, or a live connection or client. `dialect` names the SQL of a DB-API connection whose driver
+    sqltree does not know. `threads` and `memory_limit` (such as "2GB") apply to a DuckDB that this call
+    opens.
     """
-    return Database(engine_for(target, threads, memory_limit))
+    return Database(engine_for(target, dialect, threads, memory_limit))
 
 
 def open_source(

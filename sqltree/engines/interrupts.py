@@ -1,13 +1,43 @@
-"""Ctrl-C for engines that run inside this process."""
+"""Stops a running statement on Ctrl-C."""
 
 import os
 import signal
 import socket
 import threading
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future, wait
 from contextlib import contextmanager, nullcontext, suppress
+from typing import TypeVar
+
+T = TypeVar("T")
 
 _stops: list[Callable[[], object]] = []  # of the main thread's open blocks, innermost last
+
+
+def in_background(work: Callable[[], T], cancel: Callable[[], object]) -> T:
+    """Work in another thread. After Ctrl-C, call `cancel` until the work ends or Ctrl-C comes again.
+
+    A client that is interrupted while it reads an answer loses its connection, and leaves its query running.
+    """
+    outcome: Future[T] = Future()
+
+    def run() -> None:
+        if outcome.set_running_or_notify_cancel():
+            try:
+                outcome.set_result(work())
+            except BaseException as error:
+                outcome.set_exception(error)
+
+    try:
+        threading.Thread(target=run, daemon=True).start()
+        while not outcome.done():
+            wait([outcome], timeout=0.2)  # wakes for a signal that came to another thread
+        return outcome.result()
+    finally:
+        while not (outcome.cancel() or outcome.done()):
+            with suppress(Exception):  # a query that is still being planned may have nothing to cancel yet
+                cancel()
+            wait([outcome], timeout=0.5)
 
 
 @contextmanager

@@ -1,21 +1,21 @@
-"""Spark, through the user's SparkSession."""
+"""Spark, through the user's SparkSession: a classic one, or one of Spark Connect."""
 
 import re
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
+import numpy as np
+from numpy.typing import NDArray
 from sqlglot import exp
 
 from sqltree.dialects import dialect_named
+from sqltree.engines.arrow import has_arrow, numbers_of
 from sqltree.engines.base import (
     BATCH_ROWS,
-    CREATING,
     DESCRIBING,
-    DROPPING,
     FETCHING,
     LISTING,
     Constants,
@@ -26,6 +26,9 @@ from sqltree.engines.base import (
     finishing,
     number_type,
 )
+from sqltree.engines.creating import create_by_draft
+from sqltree.engines.credentials import without_secrets
+from sqltree.engines.interrupts import in_background
 from sqltree.errors import EngineError
 from sqltree.model import Column, Kind, Value
 from sqltree.sql.build import Relation, select, sql
@@ -46,8 +49,21 @@ T = TypeVar("T")
 
 class Spark(Engine):
     dialect = dialect_named("spark")
+    url = ""  # if sqltree opened one, so that errors can hide its secrets
+
+    @classmethod
+    def from_url(cls, url: str) -> Self:
+        from pyspark.sql.connect.session import SparkSession
+
+        return cls(SparkSession(url), owned=True)
+
+    def close(self) -> None:
+        if self.owned:
+            self.connection.stop()
 
     def columns(self, source: Relation) -> list[Column]:
+        if isinstance(source, exp.Table) and not self.exists(source):
+            raise EngineError(f"Spark: There is no table {self.render(source)}.")
         fields = self.apply(self.render(select(source)), DESCRIBING, lambda frame: frame.schema)
         return [
             Column(field.name, KINDS.get(field.dataType.typeName()), field.dataType.simpleString())
@@ -55,15 +71,20 @@ class Spark(Engine):
         ]
 
     def exists(self, table: exp.Table) -> bool:
-        with _translated_errors():  # PySpark would log a failed query at length
+        with self._translated_errors():  # PySpark would log a failed query at length
             return bool(self.connection.catalog.tableExists(self.render(table)))
 
     def table_names(self) -> list[str]:
         return [name for _, name, _ in self.run("SHOW TABLES", LISTING)]
 
+    def fetch_numbers(self, query: exp.Query, purpose: str) -> NDArray[np.float64]:
+        if not has_arrow():
+            return super().fetch_numbers(query, purpose)
+        return numbers_of(self.apply(self.render(query), purpose, lambda frame: frame.toArrow()))
+
     def batches(self, query: exp.Query) -> Iterator[list[Row]]:
         rows = self.apply(self.render(query), FETCHING, lambda frame: frame.toLocalIterator())
-        with _translated_errors():
+        with self._translated_errors():
             while batch := list(islice(rows, BATCH_ROWS)):
                 yield batch
 
@@ -89,23 +110,7 @@ class Spark(Engine):
         )
 
     def create(self, what: Creatable, name: exp.Table, query: exp.Query, *, replace: bool) -> None:
-        target, body = self.render(name), self.render(query)
-        if what == "VIEW" or not replace:
-            self.run(f"CREATE {'OR REPLACE ' * replace}{what} {target} AS {body}", CREATING)
-            return
-        # Spark's own catalog has no transactions, so the old table goes only once the new one is whole.
-        draft = name.copy()
-        draft.set("this", exp.to_identifier(scratch_name()))
-
-        def settle() -> None:
-            if self.exists(name):
-                self.run(f"DROP TABLE IF EXISTS {self.render(draft)}", DROPPING)
-            else:
-                self.run(f"ALTER TABLE {self.render(draft)} RENAME TO {target}", CREATING)
-
-        with finishing(settle):
-            self.run(f"CREATE TABLE {self.render(draft)} AS {body}", CREATING)
-            self.run(f"DROP TABLE {target}", DROPPING)
+        create_by_draft(self, what, name, query, replace=replace)
 
     def apply(self, statement: str, purpose: str, action: Callable[[Any], T]) -> T:
         """Run an action on the statement's DataFrame."""
@@ -113,86 +118,54 @@ class Spark(Engine):
             return self._cancellable(lambda: action(self.connection.sql(commented)))
 
     def _cancellable(self, work: Callable[[], T]) -> T:
-        """Work in another thread, so that after Ctrl-C this one can cancel its jobs until it has ended."""
-        from pyspark import inheritable_thread_target
-
+        """Run Spark jobs so that Ctrl-C cancels them."""
         context: Any = vars(self.connection).get("_sc")
         tag = scratch_name()
 
         def tagged() -> T:
-            context.addJobTag(tag)
+            (context.addJobTag if context else self.connection.addTag)(tag)  # for this thread alone
             return work()
 
-        with _translated_errors():
+        with self._translated_errors():
             if context is None:  # Spark Connect
-                return work()
-            pool = ThreadPoolExecutor(1)
-            outcome: Future[T] = pool.submit(inheritable_thread_target(self.connection)(tagged))
-            try:
-                pool.shutdown(wait=False)
-                return outcome.result()
-            finally:
-                while not outcome.done():  # a query that is still being planned has no job to cancel yet
-                    context.cancelJobsWithTag(tag)
-                    wait([outcome], timeout=0.2)
+                return in_background(tagged, lambda: self.connection.interruptTag(tag))
+            from pyspark import inheritable_thread_target
+
+            inheriting = inheritable_thread_target(self.connection)(tagged)
+            return in_background(inheriting, lambda: context.cancelJobsWithTag(tag))
 
     def _run(self, statement: str) -> list[Row]:
         return self._cancellable(lambda: [tuple(row) for row in self.connection.sql(statement).collect()])
 
     @contextmanager
     def _workspace(self) -> Iterator[Workspace]:
-        space = _Checkpoints(self)
         settings = self.connection.conf
-        with _translated_errors():
-            before = settings.get(_INFERS_FILTERS, None)
+        to_restore: list[str | None] = []
 
         def restore() -> None:
-            with _translated_errors():
-                if before is None:
-                    settings.unset(_INFERS_FILTERS)
-                else:
-                    settings.set(_INFERS_FILTERS, before)
+            for before in to_restore:
+                with self._translated_errors():
+                    if before is None:
+                        settings.unset(_INFERS_FILTERS)
+                    else:
+                        settings.set(_INFERS_FILTERS, before)
 
-        with finishing(restore), finishing(space.clear):
-            with _translated_errors():
-                settings.set(_INFERS_FILTERS, "false")
-            yield space
+        with finishing(restore):
+            try:
+                with self._translated_errors():
+                    to_restore.append(settings.get(_INFERS_FILTERS, None))
+                    settings.set(_INFERS_FILTERS, "false")
+            except EngineError:  # a serverless Spark refuses most settings, and this one is only for speed
+                to_restore.clear()
+            yield Workspace(self)
 
-
-class _Checkpoints(Workspace):
-    """Temporary views of checkpoints. A cached view would keep its lineage, which grows with each level."""
-
-    engine: Spark
-
-    def __init__(self, engine: Spark) -> None:
-        super().__init__(engine)
-        self._frames: dict[str, Any] = {}
-
-    def _create(self, name: str, query: exp.Query, purpose: str) -> None:
-        def keep(frame: Any) -> None:
-            self._frames[name] = frame.localCheckpoint()
-            self._frames[name].createTempView(name)
-
-        self.engine.apply(self.engine.render(query), purpose, keep)
-
-    def _drop(self, name: str) -> None:
-        self.engine.run(f"DROP VIEW IF EXISTS {name}", DROPPING)
-        frame = self._frames.pop(name, None)
-        # Spark has no public call that frees a checkpoint. Spark Connect frees it along with the DataFrame.
-        if frame is not None and "_jdf" in vars(frame):
-            with _translated_errors():
-                frame._jdf.queryExecution().analyzed().rdd().unpersist(False)
-
-
-@contextmanager
-def _translated_errors() -> Iterator[None]:
-    from py4j.protocol import Py4JError
-    from pyspark.errors import PySparkException
-
-    try:
-        yield
-    except (PySparkException, Py4JError, ConnectionError) as error:
-        if isinstance(error.__context__, KeyboardInterrupt):  # py4j tripped while handling it
-            raise KeyboardInterrupt from None
-        reason = re.sub(r"^An error occurred while calling .*\n: ", "", str(error).strip())
-        raise EngineError("Spark: " + reason.partition("\n")[0][:500]) from error
+    @contextmanager
+    def _translated_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # of PySpark, and of py4j or gRPC, whichever it has
+            if isinstance(error.__context__, KeyboardInterrupt):  # py4j tripped while handling it
+                raise KeyboardInterrupt from None
+            reason = re.sub(r"^An error occurred while calling .*\n: ", "", str(error).strip())
+            first_line = without_secrets(reason, self.url).partition("\n")[0][:500]
+            raise EngineError(f"Spark: {first_line}") from (None if self.url else error)

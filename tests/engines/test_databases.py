@@ -12,7 +12,7 @@ import pytest
 import sqltree
 from sqltree.api.database import open_source
 from tests.support.servers import free_port
-from tests.support.sites import on
+from tests.support.sites import MOST_ENGINES, on
 
 ROWS = pa.table(
     {
@@ -55,6 +55,8 @@ def test_mistakes_are_named(site):
         table.where("idd > 1")
 
 
+@pytest.mark.writes
+@on(*MOST_ENGINES, "trino")
 @pytest.mark.parametrize("create", ["create_table", "create_view"])
 def test_a_table_or_view_is_replaced_only_when_asked_and_only_by_a_whole_one(site, create):
     table = site.load("items", ROWS)
@@ -69,6 +71,8 @@ def test_a_table_or_view_is_replaced_only_when_asked_and_only_by_a_whole_one(sit
     assert ids(getattr(table.where("id = 1"), create)("copied", replace=True)) == [1]
 
 
+@pytest.mark.writes
+@on(*MOST_ENGINES)
 def test_a_table_may_be_replaced_by_a_query_that_reads_it_but_a_view_may_not(site):
     table = site.load("items", ROWS)
     view = table.create_view("shown")
@@ -146,7 +150,9 @@ def test_a_sqlite_column_is_typed_by_what_it_holds(tmp_path):
         ("sqlite:///absent.db", {}, "no database file"),
         ("notes.txt", {}, "not a valid DuckDB database"),
         ("sqlite:///notes.txt", {}, "not a database"),
-        ("mysql://127.0.0.1/shop", {}, "does not train on 'mysql'"),
+        ("oracle+oracledb://127.0.0.1/shop", {}, "does not train on 'oracle'"),
+        ("mongo://127.0.0.1/shop", {}, "no dialect 'mongo'"),
+        (None, {"dialect": "mysql"}, "speaks duckdb"),
         (42, {}, "Cannot connect to a int"),
         (None, {"memory_limit": "lots"}, "memory_limit cannot be 'lots'"),
         (None, {"threads": 0}, "threads cannot be 0"),

@@ -2,23 +2,17 @@
 
 import itertools
 import os
-import shutil
-import signal
 import sqlite3
-import subprocess
-import tempfile
-import time
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from datetime import date, datetime
 from decimal import Decimal
-from pathlib import Path
 
 import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from tests.support.servers import free_port
+from tests.support.servers import mysql_admin, trino_connection
 
 ARROW_TYPES = {
     "integer": pa.int64(),
@@ -42,7 +36,6 @@ DIALECTS = [
     "spark",
     *["trino"] * ("SQLTREE_TRINO" in os.environ),
 ]
-START_SECONDS = 300  # the longest wait for a server
 
 _numbers = itertools.count()
 
@@ -215,72 +208,9 @@ def opened(dialect, request, folder):
             with closing(sessions.Session()) as session:
                 yield ClickHouse(session, folder)
         case "mysql":
-            with _mysql() as connection:
+            with mysql_admin(request.getfixturevalue("mysql_port"), "scoring") as connection:
+                connection.query("SET time_zone = '+00:00'")
                 yield MySQL(connection)
         case "trino":
-            with _trino(folder) as connection:
+            with trino_connection(request.getfixturevalue("trino_port"), "admin", "default") as connection:
                 yield Trino(connection)
-
-
-@contextmanager
-def _mysql():
-    pymysql = pytest.importorskip("pymysql", reason="pymysql is not installed")
-    program = os.environ.get("SQLTREE_MYSQLD") or shutil.which("mysqld")
-    if not program:
-        pytest.skip("MySQL is not installed: put mysqld on PATH, or name it in SQLTREE_MYSQLD")
-    with tempfile.TemporaryDirectory(prefix="mysql_") as folder:
-        socket = Path(folder, "socket")
-        command = [program, "--no-defaults", f"--datadir={folder}/data", f"--log-error={folder}/log"]
-        command += ["--user=root"] if os.geteuid() == 0 else []
-        subprocess.run([*command, "--initialize-insecure"], check=True, timeout=START_SECONDS)
-        server = subprocess.Popen([*command, f"--socket={socket}", "--skip-networking", "--mysqlx=OFF"])
-        try:
-            deadline = time.monotonic() + START_SECONDS
-            while not socket.exists():
-                assert time.monotonic() < deadline, "MySQL did not start"
-                assert server.poll() is None, Path(folder, "log").read_text()
-                time.sleep(0.1)
-            with pymysql.connect(unix_socket=str(socket), user="root", autocommit=True) as connection:
-                connection.query("CREATE DATABASE scoring")
-                connection.select_db("scoring")
-                connection.query("SET time_zone = '+00:00'")
-                yield connection
-        finally:
-            server.kill()
-            server.wait(timeout=60)
-
-
-@contextmanager
-def _trino(folder):
-    import trino
-
-    program, port = Path(os.environ["SQLTREE_TRINO"]), free_port()
-    (folder / "plugins").mkdir()
-    (folder / "plugins/memory").symlink_to(program.parent.parent / "opt/trino-server/plugin/memory")
-    (folder / "etc/catalog").mkdir(parents=True)
-    for name, settings in {
-        "config.properties": f"coordinator=true http-server.http.port={port} "
-        f"discovery.uri=http://127.0.0.1:{port} plugin.dir={folder}/plugins",
-        "node.properties": "node.environment=test node.bind-ip=127.0.0.1 node.internal-address=127.0.0.1",
-        "jvm.config": "-Xmx2G",
-        "catalog/memory.properties": "connector.name=memory",
-    }.items():
-        (folder / "etc" / name).write_text(settings.replace(" ", "\n"))
-    server = subprocess.Popen(
-        ["bash", program, "run", "--etc-dir", folder / "etc", "--data-dir", folder / "data"],
-        env={**os.environ, "PATH": f"{program.parent}{os.pathsep}{os.environ['PATH']}"},
-        start_new_session=True,
-    )
-    try:
-        where = {"host": "127.0.0.1", "port": port, "catalog": "memory", "schema": "default"}
-        with trino.dbapi.connect(**where, user="test", legacy_prepared_statements=False) as connection:
-            deadline = time.monotonic() + START_SECONDS
-            while server.poll() is None:
-                assert time.monotonic() < deadline, "Trino did not start"
-                time.sleep(1)
-                with suppress(trino.exceptions.Error):
-                    Trino(connection).run("CREATE TABLE IF NOT EXISTS ready AS SELECT 1 AS one")
-                    break
-            yield connection
-    finally:
-        os.killpg(server.pid, signal.SIGKILL)

@@ -1,0 +1,1 @@
+"""Engines that are reached through a client, and that sqltree only reads: a base, and a module a client."""

@@ -1,0 +1,62 @@
+"""ClickHouse, through a clickhouse-connect client."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any, Self
+
+from sqlglot import exp
+
+from sqltree.dialects import dialect_named
+from sqltree.engines.base import FETCHING, Row
+from sqltree.engines.warehouses.dbapi import Warehouse
+from sqltree.errors import ParameterError
+from sqltree.model import Kind, Value
+from sqltree.sql.identifiers import scratch_name
+
+
+class ClickHouse(Warehouse):
+    """The client has no cursors, so a query's id stands in. No setting is sent, so `readonly=1` works."""
+
+    dialect = dialect_named("clickhouse")
+
+    def __init__(self, connection: Any, *, owned: bool = False) -> None:
+        if connection.query_limit:
+            raise ParameterError("This client would cut results short. Make it with query_limit=0.")
+        super().__init__(connection, owned=owned)
+
+    @classmethod
+    def from_url(cls, url: str) -> Self:
+        import clickhouse_connect
+
+        return cls(clickhouse_connect.get_client(dsn=url), owned=True)
+
+    def batches(self, query: exp.Query) -> Iterator[list[Row]]:
+        with self._sending(self.render(query), FETCHING) as statement:
+            stream = self._send(self.connection.query_row_block_stream, statement, tz_mode="aware")
+            with stream:
+                while block := self._call(lambda: next(stream, None)):
+                    yield list(block)
+
+    def value(self, fetched: Any, kind: Kind) -> Value:
+        if kind == "timestamp" and isinstance(fetched, datetime) and fetched.tzinfo:
+            return fetched.astimezone(self.connection.server_tz).replace(tzinfo=None)  # as SQL reads it
+        return super().value(fetched, kind)
+
+    def _run(self, statement: str) -> list[Row]:
+        result = self._send(self.connection.query, statement, tz_mode="aware")
+        return self._call(lambda: list(map(tuple, result.result_rows)))
+
+    def _arrow(self, statement: str) -> Any:
+        import pyarrow as pa
+
+        answer = self._send(self.connection.raw_query, statement, fmt="Arrow")
+        return self._call(lambda: pa.ipc.open_file(answer).read_all())
+
+    def _send(self, method: Any, statement: str, **options: Any) -> Any:
+        query_id = scratch_name()
+        return self._call(lambda: method(statement, settings={"query_id": query_id}, **options), query_id)
+
+    def _cancel(self, cursor: Any) -> None:
+        # A session runs one query at a time, so this goes in another.
+        kill = f"KILL QUERY WHERE query_id = '{cursor}'"
+        self.connection.command(kill, settings={"session_id": scratch_name()})

@@ -1,0 +1,21 @@
+"""Snowflake, through snowflake-connector-python."""
+
+from typing import Any
+
+from sqltree.dialects import dialect_named
+from sqltree.engines.warehouses.dbapi import Warehouse
+
+
+class Snowflake(Warehouse):
+    dialect = dialect_named("snowflake")
+    waits_in_background = False  # the client cancels its query itself, if Ctrl-C reaches it
+
+    def _execute(self, cursor: Any, statement: str) -> None:
+        cursor.execute(statement, statement_parameters={"QUERY_TAG": "sqltree"})  # for this statement alone
+
+    def _arrow(self, statement: str) -> Any:
+        return self._read(statement, lambda cursor: cursor.fetch_arrow_all(force_return_table=True))
+
+    def _would_end_a_transaction(self) -> bool:
+        [(transaction,)] = self.run("SELECT CURRENT_TRANSACTION()", "See whether a transaction is open.")
+        return transaction is not None
