@@ -2,7 +2,6 @@
 
 import hashlib
 import resource
-import sqlite3
 import tempfile
 import time
 import warnings
@@ -11,28 +10,29 @@ from pathlib import Path
 from unittest import mock
 
 import duckdb
+import lightgbm as lgb
 import numpy as np
 import pandas as pd
 from sklearn import metrics, tree
 
 import sqltree
+from benchmarks.databases import loaded
 from benchmarks.tables import held_out
 from sqltree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor
 from sqltree.engines.base import Engine
-from tests.support import servers
 
 warnings.simplefilter("ignore", sqltree.SqltreeWarning)
 
 
 @contextmanager
 def measured():
-    result, run = {"queries": 0}, Engine.run
+    result, sending = {"queries": 0}, Engine._sending
 
-    def counted(*args, **kwargs):
-        result["queries"] += 1
-        return run(*args, **kwargs)
+    def counted(engine, *arguments):
+        result["queries"] += not getattr(engine, "is_local", False)
+        return sending(engine, *arguments)
 
-    with mock.patch.object(Engine, "run", counted):
+    with mock.patch.object(Engine, "_sending", counted):
         start = time.perf_counter()
         yield result
         result["seconds"] = time.perf_counter() - start
@@ -50,15 +50,16 @@ def ours(path, learner="cart", memory_limit=None, scored=True, **parameters):
     return result | _described(fitted) | {"score": scored and fitted.score(held_out(path))}
 
 
-def lightgbm(path, learner="cart", max_depth=8):
-    """One tree by squared error, which on a target of 0 and 1 ranks splits as Gini does."""
-    import lightgbm
-
+def _one_tree(X, y, max_depth=8):
+    """Grow LightGBM's one tree by squared error, which on a target of 0 and 1 ranks splits as Gini does."""
     settings = {"objective": "l2", "max_depth": max_depth, "num_leaves": 2**max_depth, "learning_rate": 1}
     settings |= {"min_data_in_leaf": 1, "force_col_wise": True, "verbose": -1}
+    return lgb.train(settings, lgb.Dataset(X, y), num_boost_round=1)
+
+
+def lightgbm(path, learner="cart", max_depth=8):
     with measured() as result:
-        X, y = _read(path)
-        booster = lightgbm.train(settings, lightgbm.Dataset(X, y), num_boost_round=1)
+        booster = _one_tree(*_read(path), max_depth)
     X, y = _read(held_out(path))
     predicted = booster.predict(X)
     score = metrics.r2_score(y, predicted) if learner == "regression" else np.mean((predicted > 0.5) == y)
@@ -99,46 +100,30 @@ def scoring(path, peer=False):
 
 
 def in_engine(path, engine, pull=False):
-    """Train where the rows are, or else pull them out for scikit-learn."""
-    with _loaded(path, engine) as (connection, fetch), measured() as result:
+    """Train where the rows are, or else pull them out for LightGBM."""
+    with loaded(path, engine) as (connection, fetch), measured() as result:
         if pull:
-            fitted = tree.DecisionTreeClassifier(max_depth=8, random_state=0).fit(*_parted(fetch()))
+            booster = _one_tree(*_parted(fetch()))
         else:
             fitted = DecisionTreeClassifier().fit(sqltree.connect(connection).table("facts"), target="y")
-    return result | _described(fitted) | {"score": fitted.score(*_read(path))}
+    X, y = _read(path)
+    if pull:
+        return result | {"score": np.mean((booster.predict(X) > 0.5) == y)}
+    return result | _described(fitted) | {"score": fitted.score(X, y)}
 
 
-@contextmanager
-def _loaded(path, engine):
-    """A connection to a database with the table `facts`, and the quickest plain way to fetch that."""
-    rows, everything = pd.read_parquet(path), "SELECT * FROM facts"
-    if engine == "duckdb":
-        connection = duckdb.connect()
-        connection.from_df(rows).create("facts")
-        yield connection, lambda: connection.sql(everything).df()
-    elif engine == "sqlite":
-        with tempfile.TemporaryDirectory() as folder:
-            connection = sqlite3.connect(f"{folder}/facts.sqlite")
-            rows.to_sql("facts", connection, index=False, chunksize=50_000)
-            yield connection, lambda: pd.read_sql(everything, connection)
-    elif engine == "postgres":
-        import psycopg
+def mllib(path):
+    """Spark's own tree, with 255 bins."""
+    from pyspark.ml.classification import DecisionTreeClassifier
+    from pyspark.ml.feature import VectorAssembler
 
-        with servers.postgres_server() as url, psycopg.connect(url, autocommit=True) as connection:
-            connection.execute(
-                f"CREATE TABLE facts ({', '.join(f'{x} real' for x in rows.columns[:-1])}, y int)"
-            )
-            with connection.cursor().copy("COPY facts FROM STDIN (FORMAT csv)") as copy:
-                copy.write(rows.to_csv(index=False, header=False))
-            connection.execute("VACUUM ANALYZE facts")
-            cursor = connection.cursor(binary=True)
-            yield url, lambda: pd.DataFrame(cursor.execute(everything).fetchall(), columns=rows.columns)
-    else:
-        with_arrow = {"spark.sql.execution.arrow.pyspark.enabled": "true"}
-        with servers.spark_session(with_arrow, megabytes=3072) as session:
-            session.read.parquet(path).createTempView("facts")
-            session.sql("SELECT y, COUNT(*) FROM facts GROUP BY y").collect()  # starts the executors
-            yield session, lambda: session.sql(everything).toPandas()
+    with loaded(path, "spark") as (session, _):
+        with measured() as result:
+            facts = session.table("facts")
+            rows = VectorAssembler(inputCols=facts.columns[:-1], outputCol="features").transform(facts)
+            fitted = DecisionTreeClassifier(labelCol="y", maxDepth=8, maxBins=255).fit(rows)
+        [(score,)] = fitted.transform(rows).selectExpr("AVG(INT(prediction = y))").collect()
+    return result | {"score": score}
 
 
 def _described(fitted):

@@ -11,7 +11,7 @@ class Entry(NamedTuple):
 
     @property
     def is_peer(self):
-        is_other_library = self.contender in ("lightgbm", "scikit_learn")
+        is_other_library = self.contender in ("lightgbm", "scikit_learn", "mllib")
         return is_other_library or bool(self.options.keys() & {"peer", "pull"})
 
 
@@ -34,7 +34,7 @@ def within_memory(rows, limit):
 def on_engine(engine):
     return [
         entry("sqltree", "in_engine", MILLION, engine=engine),
-        entry("pull, then scikit-learn", "in_engine", MILLION, engine=engine, pull=True),
+        entry("pull, then LightGBM", "in_engine", MILLION, engine=engine, pull=True),
     ]
 
 
@@ -53,7 +53,7 @@ RACES = {
         entry("scikit-learn", "scikit_learn", MILLION),
     ],
     "beyond-memory": [
-        entry("40M rows", "ours", table(40 * 10**6), memory_limit="1GB"),
+        entry("40M rows", "ours", table(40 * 10**6, held_out=10**6), memory_limit="1GB"),
         entry("4M rows", "ours", FOUR_MILLION, memory_limit="1GB"),
     ],
     "columns": [
@@ -86,7 +86,12 @@ RACES = {
     "cv-adult": [entry("10 folds", "ours", ADULT, prune="cv"), entry("one fit", "ours", ADULT)],
     "c45-adult": [entry("C4.5", "ours", ADULT, learner="c45"), entry("CART", "ours", ADULT)],
     "c45-gaps": [entry("C4.5", "ours", GAPS, learner="c45", scored=False), entry("CART", "ours", GAPS)],
-    **{engine: on_engine(engine) for engine in ("duckdb", "postgres", "sqlite", "spark")},
+    **{engine: on_engine(engine) for engine in ("duckdb", "postgres", "sqlite", "clickhouse")},
+    "spark": [entry("sqltree", "in_engine", MILLION, engine="spark"), entry("MLlib", "mllib", MILLION)],
+    "sampled": [
+        entry("a sample of 2M rows", "ours", table(40 * 10**6, held_out=10**6), max_samples=2_000_000),
+        entry("LightGBM on all 40M", "lightgbm", table(40 * 10**6, held_out=10**6)),
+    ],
     "rows": [
         each._replace(label=f"{each.label}, {rows:,} rows")
         for rows in (10**4, 10**5, 3 * 10**5, 10**6, 4 * 10**6)

@@ -14,10 +14,10 @@ from tests.support import oracles
 ROW_GROUP = 122_880
 
 
-def synthetic(path, rows, target="two classes", features=20, gaps=0.0, levels=0, classes=0):
+def synthetic(path, rows, target="two classes", features=20, gaps=0.0, levels=0, classes=0, held_out=0):
     """Float32 features, five of them lognormal, and a noisy target that depends on eight.
 
-    `classes` cuts the target into that many classes of similar size.
+    `classes` cuts the target into that many classes of similar size. `held_out` more rows go in a second file.
     """
     rng = np.random.default_rng(0)
     effects = np.random.default_rng(1).normal(size=levels)
@@ -44,6 +44,8 @@ def synthetic(path, rows, target="two classes", features=20, gaps=0.0, levels=0,
     with pq.ParquetWriter(path, batch(min(rows, 1)).schema, use_dictionary=["level"]) as writer:
         for start in range(0, rows, ROW_GROUP):
             writer.write_table(batch(min(ROW_GROUP, rows - start)))
+    if held_out:
+        pq.write_table(batch(held_out), Path(path).with_suffix(".test.parquet"))
 
 
 def flights(path):
@@ -68,7 +70,7 @@ def adult(path):
 
 
 def held_out(path):
-    """The rows to measure accuracy on: a real table's own fifth, or else the training rows."""
+    """The rows to measure accuracy on: those that were held out, or else the training rows."""
     test = Path(path).with_suffix(".test.parquet")
     return test if test.exists() else path
 

@@ -18,6 +18,7 @@ from sqltree.limits import MAX_CLASSES
 from sqltree.model import Feature, Kind, NamedTree
 from sqltree.queries import metric_sums as queries
 from sqltree.queries.expressions import end_nodes, spreads
+from sqltree.sql.build import Relation, as_query
 from sqltree.wording.captions import deviation
 from sqltree.wording.phrases import describe_levels
 from sqltree.wording.reasons import describe_rules
@@ -28,12 +29,12 @@ def score(tree: NamedTree, engine: Engine, rows: exp.Query, kind: Kind) -> float
     if not tree.classes:
         return metrics.r2(_residuals(tree, engine, rows))
     with engine.workspace() as space:
-        return metrics.accuracy(_tallies(tree, space, _store_outcomes(tree, space, rows), kind))
+        return metrics.accuracy(_tallies(tree, space, _outcomes(tree, space, rows), kind))
 
 
 def evaluate_classifier(tree: NamedTree, engine: Engine, rows: exp.Query, kind: Kind) -> Evaluation:
     with engine.workspace() as space:
-        outcomes = _store_outcomes(tree, space, rows)
+        outcomes = _outcomes(tree, space, rows)
         tallies, rankings = _tallies(tree, space, outcomes, kind), _rankings(tree, space, outcomes)
     reached, wrong = Counter[int](), Counter[int]()
     for tally in tallies:
@@ -61,9 +62,11 @@ def check_weights(engine: Engine, rows: exp.Query, weight: Feature) -> None:
         )
 
 
-def _store_outcomes(tree: NamedTree, space: Workspace, rows: exp.Query) -> exp.Table:
-    grouped = queries.outcomes(tree, rows, space.engine.dialect)
-    outcomes = space.store(grouped, "outcomes", "Count the rows by leaf and actual class.")
+def _outcomes(tree: NamedTree, space: Workspace, rows: exp.Query) -> Relation:
+    """Group the rows by leaf and class. Only DuckDB stores the groups; elsewhere each use is a scan."""
+    outcomes: Relation = queries.outcomes(tree, rows, space.engine.dialect)
+    if space.engine.stores_rows:
+        outcomes = space.store(as_query(outcomes), "outcomes", "Count the rows by leaf and actual class.")
     [(targets,)] = space.fetch(queries.distinct_targets(outcomes), "Count the actual classes.")
     if targets > len(tree.classes) + MAX_CLASSES:
         raise LimitError(
@@ -73,7 +76,7 @@ def _store_outcomes(tree: NamedTree, space: Workspace, rows: exp.Query) -> exp.T
     return outcomes
 
 
-def _tallies(tree: NamedTree, space: Workspace, outcomes: exp.Table, kind: Kind) -> list[metrics.Tally]:
+def _tallies(tree: NamedTree, space: Workspace, outcomes: Relation, kind: Kind) -> list[metrics.Tally]:
     engine, tallies, unlabelled = space.engine, [], 0
     confusion = queries.confusion(tree, outcomes, engine.dialect)
     for node, target, number, mixed, count, weight in space.fetch(confusion, "Count the predictions."):
@@ -92,7 +95,7 @@ def _tallies(tree: NamedTree, space: Workspace, outcomes: exp.Table, kind: Kind)
     return tallies
 
 
-def _rankings(tree: NamedTree, space: Workspace, outcomes: exp.Table) -> dict[int, metrics.Ranking]:
+def _rankings(tree: NamedTree, space: Workspace, outcomes: Relation) -> dict[int, metrics.Ranking]:
     if spreads(tree):
         candidates = queries.mixed_probabilities(tree, outcomes)
     else:

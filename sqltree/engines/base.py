@@ -25,6 +25,7 @@ from sqltree.sql.identifiers import scratch_name, table_named
 from sqltree.sql.rendering import render, render_for_log
 
 log = logging.getLogger("sqltree.sql")
+local_log = log.getChild("local")
 
 Row = tuple[Any, ...]
 Constants = Mapping[str, Sequence[int] | Sequence[float]]
@@ -51,6 +52,9 @@ class Engine(ABC):
 
     # True where a fit stages the rows in scratch tables. Elsewhere it reads the source again at each level.
     stores_rows = False
+
+    # True for the DuckDB that chooses splits from another engine's sums.
+    is_local = False
 
     def __init__(self, connection: Any, *, owned: bool = False) -> None:
         """An `owned` connection is sqltree's to close; any other is left as it was found."""
@@ -154,9 +158,9 @@ class Engine(ABC):
 
     @contextmanager
     def _sending(self, statement: str, purpose: str) -> Iterator[str]:
-        commented = f"-- sqltree: {purpose}\n{statement}"
+        commented = f"-- sqltree{' (local)' * self.is_local}: {purpose}\n{statement}"
         with self._turn:
-            log.debug("%s", commented)
+            (local_log if self.is_local else log).debug("%s", commented)
             yield commented
 
 

@@ -77,7 +77,7 @@ class DuckDB(Engine):
 
     @staticmethod
     def in_memory(threads: int | None = None, memory_limit: str | None = None) -> "DuckDB":
-        return _PrivateDuckDB(threads, memory_limit)
+        return PrivateDuckDB(threads, memory_limit)
 
     @classmethod
     def from_file(cls, path: Path, threads: int | None = None, memory_limit: str | None = None) -> Self:
@@ -240,7 +240,7 @@ class DuckDB(Engine):
         self.run("COMMIT", CREATING)
 
 
-class _PrivateDuckDB(DuckDB):
+class PrivateDuckDB(DuckDB):
     private = True
 
     def __init__(self, threads: int | None, memory_limit: str | None) -> None:

@@ -7,8 +7,12 @@ import pandas as pd
 from sqlglot import exp
 
 from sqltree.engines.base import Workspace
-from sqltree.engines.duckdb import DuckDB
+from sqltree.engines.duckdb import DuckDB, PrivateDuckDB
 from sqltree.sql.build import Relation
+
+
+class _LocalDuckDB(PrivateDuckDB):
+    is_local = True
 
 
 class Workspaces:
@@ -42,5 +46,5 @@ def with_local_duckdb(data: Workspace) -> Iterator[Workspaces]:
     if data.engine.stores_rows:
         yield Workspaces(data, data)
         return
-    with closing(DuckDB.in_memory()) as engine, engine.workspace() as local:
+    with closing(_LocalDuckDB(None, None)) as engine, engine.workspace() as local:
         yield Workspaces(data, local)

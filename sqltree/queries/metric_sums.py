@@ -6,7 +6,7 @@ from sqltree.dialects import Dialect
 from sqltree.model import Feature, NamedTree
 from sqltree.queries import expressions
 from sqltree.queries.values import comparable, compared, is_missing, reference
-from sqltree.sql.build import Expr, case, column, integer, named, query, sql, union_all, with_steps
+from sqltree.sql.build import Expr, Relation, case, column, integer, named, query, sql, union_all, with_steps
 
 # The class number of a target that training never saw.
 UNSEEN = -1
@@ -61,19 +61,20 @@ def outcomes(tree: NamedTree, rows: exp.Query, dialect: Dialect) -> exp.Query:
         )
         for k, label in enumerate(tree.classes)
     ]
-    grouped = query(
-        "SELECT :keys, :actual AS actual, COUNT(*) AS n, SUM(weight) AS weight FROM observed GROUP BY :keys",
+    return query(
+        "SELECT :keys, :actual AS actual, COUNT(*) AS n, SUM(weight) AS weight "
+        "FROM :rows AS observed GROUP BY :keys",
+        rows=rows,
         keys=keys,
         actual=case(known, integer(UNSEEN)),
     )
-    return with_steps(grouped, observed=rows)
 
 
-def distinct_targets(outcomes: exp.Table) -> exp.Query:
+def distinct_targets(outcomes: Relation) -> exp.Query:
     return query("SELECT COUNT(DISTINCT target) FROM :outcomes AS outcomes", outcomes=outcomes)
 
 
-def confusion(tree: NamedTree, outcomes: exp.Table, dialect: Dialect) -> exp.Query:
+def confusion(tree: NamedTree, outcomes: Relation, dialect: Dialect) -> exp.Query:
     """Sum rows and weight by node, target and predicted class. That is NULL unless the tree spreads rows."""
     numbered, shares = tree.numbered(), _shares(tree)
     predicted = (
@@ -85,7 +86,7 @@ def confusion(tree: NamedTree, outcomes: exp.Table, dialect: Dialect) -> exp.Que
     return with_steps(query(counts), predictions=query(predictions, predicted=predicted, outcomes=outcomes))
 
 
-def node_probabilities(outcomes: exp.Table, probabilities: exp.Query) -> exp.Query:
+def node_probabilities(outcomes: Relation, probabilities: exp.Query) -> exp.Query:
     """Pair each outcome with each class that `probabilities(node, k, p)` lists for its node."""
     template = """SELECT k, p, actual, weight
         FROM :outcomes AS outcomes JOIN :probabilities AS probabilities ON probabilities.node = outcomes.node
@@ -93,7 +94,7 @@ def node_probabilities(outcomes: exp.Table, probabilities: exp.Query) -> exp.Que
     return query(template, outcomes=outcomes, probabilities=probabilities)
 
 
-def mixed_probabilities(tree: NamedTree, outcomes: exp.Table) -> exp.Query:
+def mixed_probabilities(tree: NamedTree, outcomes: Relation) -> exp.Query:
     """Pair each outcome with each class of probability above 0, where the tree spreads rows."""
     template = """SELECT :k AS k, :p AS p, actual, weight
         FROM :outcomes AS outcomes WHERE target IS NOT NULL AND :p > 0"""

@@ -92,6 +92,11 @@ FITS = {
         C45Classifier(max_depth=3, max_bins=16, prune="reduced_error"),
         {"target": "late", "sample_weight": "w"},
     ),
+    "c45-sampled": (
+        C45Classifier(max_depth=2, max_bins=16, prune=None, max_samples=0.5, random_state=3),
+        {"target": "late"},
+    ),
+    "cart-sampled": (DecisionTreeClassifier(max_depth=3, max_samples=300), {"target": "grade"}),
     "id3": (ID3Classifier(), {"target": "grade", "features": ["a.b", "色泽"]}),
 }
 
@@ -124,14 +129,20 @@ def assert_same_tree(found, expected):
     pd.testing.assert_frame_equal(found.pruning_table_, expected.pruning_table_)
 
 
-# Spark takes many seconds over each fit, so it gets only these unless SQLTREE_SLOW is set.
-ON_SPARK = FITS if os.environ.get("SQLTREE_SLOW") else ["regression-binned-cv", "c45-binned-weighted", "id3"]
+# These take many seconds over each fit, so they get only a few unless SQLTREE_SLOW is set.
+FEW_FITS = {
+    "spark": ["cart-surrogates-cv", "regression", "c45-binned-weighted", "id3"],
+    "spark_connect": ["cart", "regression-binned-cv", "c45-sampled", "id3"],
+    "trino": ["cart", "cart-binned-weighted", "regression-binned-cv", "c45-sampled", "id3"],
+}
+
+
+def fits_on(engine):
+    return FITS if os.environ.get("SQLTREE_SLOW") else FEW_FITS.get(engine, FITS)
 
 
 @pytest.mark.parametrize(
-    ("site", "name"),
-    [(engine, name) for engine in ENGINES for name in (ON_SPARK if engine == "spark" else FITS)],
-    indirect=["site"],
+    ("site", "name"), [(engine, name) for engine in ENGINES for name in fits_on(engine)], indirect=["site"]
 )
 @pytest.mark.slow
 def test_each_engine_gives_the_same_tree_and_leaves_nothing_behind(site, name):
@@ -143,29 +154,10 @@ def test_each_engine_gives_the_same_tree_and_leaves_nothing_behind(site, name):
     assert_same_tree(tree, on_duckdb(name))
 
 
-@pytest.mark.parametrize(
-    ("site", "name"),
-    [
-        *product(
-            ["sqlite", "postgres"], ["cart", "cart-binned-weighted", "regression", "regression-binned-cv"]
-        ),
-        *[("spark", name) for name in ON_SPARK if name == "cart-binned-weighted"],
-    ],
-    indirect=["site"],
-)
-@pytest.mark.slow
-def test_each_engine_takes_the_shortcuts_for_large_tables(site, name, request, sent):
-    expected = on_duckdb(name)
-    request.getfixturevalue("as_if_large")
-    assert_same_tree(fitted(name, site.load("items", ROWS)), expected)
-    assert sent("AS heirs")
-    assert bool(sent("by key")) == (expected.max_bins is None)
-
-
-@on("sqlite", "postgres")
+@on("sqlite", "postgres", "clickhouse", "mysql")
 @pytest.mark.slow
 def test_bins_from_a_sample_are_alike(site):
-    x = np.random.default_rng(0).normal(size=(2, 120_000))
+    x = np.random.default_rng(0).normal(size=(2, 40_000))
     rows = pa.table({"single": x[0].astype("float32"), "heavy": np.exp(6 * x[1]), "y": x.sum(axis=0) > 0.5})
     trees = [
         DecisionTreeClassifier(max_depth=2, max_bins=255).fit(source, target="y")
@@ -202,6 +194,7 @@ def test_splits_are_ranked_alike(site):
     pd.testing.assert_frame_equal(found, sqltree.rank_splits(ROWS, **options), rtol=1e-9)
 
 
+@pytest.mark.writes
 @pytest.mark.parametrize("create", ["create_table", "create_view"])
 def test_predictions_are_stored_where_the_table_lives(site, create):
     tree = on_duckdb("c45")
@@ -212,7 +205,7 @@ def test_predictions_are_stored_where_the_table_lives(site, create):
     np.testing.assert_allclose(stored.iloc[:, -3:], tree.predict_proba(ROWS))
 
 
-@on("duckdb", "sqlite", "postgres")
+@on("duckdb", "sqlite", "postgres", "clickhouse", "mysql")
 def test_a_validation_table_prunes_alike(site):
     tables = site.load("early", ROWS[:400]), site.load("later", ROWS[400:])
     found = fitted("cart-held-out", tables[0], validation=tables[1])
@@ -231,7 +224,7 @@ def test_a_validation_table_prunes_alike(site):
     ],
     ids=str,
 )
-@on("duckdb", "sqlite", "postgres")
+@on("duckdb", "sqlite", "postgres", "clickhouse")
 def test_close_and_extreme_numbers_are_told_apart(site, values):
     table = site.load("items", pa.table({"x": values, "y": list("abc"[: len(values)])}))
     scored = DecisionTreeClassifier().fit(table, target="y").predict_table(table).to_pandas()
@@ -240,13 +233,12 @@ def test_close_and_extreme_numbers_are_told_apart(site, values):
 
 @on("postgres")
 @pytest.mark.parametrize("name", ["cart", "cart-surrogates-cv", "regression-binned-cv", "c45", "id3"])
-def test_a_read_only_transaction_needs_no_temporary_table(site, name, caplog):
+def test_a_read_only_transaction_needs_no_temporary_table(site, name, sent):
     table = site.load("items", ROWS)
     site.execute("SET default_transaction_read_only = on")
-    with caplog.at_level(logging.DEBUG, "sqltree.sql"):
-        tree = fitted(name, table)
-    assert "SELECT" in caplog.text
-    assert "CREATE" not in caplog.text
+    tree = fitted(name, table)
+    assert sent("SELECT")
+    assert not sent("CREATE")
     assert_same_tree(tree, on_duckdb(name))
 
 

@@ -47,10 +47,12 @@ def test_a_level_that_is_too_large_for_one_statement_is_split(tune, monkeypatch,
     if limit == "nodes":
         tune(max_nodes_a_statement=6)
     else:
-        limits = {"max_query_bytes": 4000} if limit == "bytes" else {"max_comparisons": 20}
+        tree.fit(in_sqlite(rows)[1], target="y")
+        longest = max(map(len, sent("Count the rows by node")))
+        limits = {"max_query_bytes": longest} if limit == "bytes" else {"max_comparisons": 20}
         monkeypatch.setattr(SQLite, "dialect", replace(SQLite.dialect, **limits))
     assert file_text(tree.fit(in_sqlite(rows)[1], target="y")) == expected
-    assert len(sent("Count the rows by node")) > 6
+    assert len(sent("Count the rows by node")) > (6 if limit == "nodes" else 12)
 
 
 def test_a_statement_that_cannot_be_split_small_enough_is_refused(monkeypatch):
