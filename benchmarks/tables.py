@@ -17,7 +17,8 @@ ROW_GROUP = 122_880
 def synthetic(path, rows, target="two classes", features=20, gaps=0.0, levels=0, classes=0, held_out=0):
     """Float32 features, five of them lognormal, and a noisy target that depends on eight.
 
-    `classes` cuts the target into that many classes of similar size. `held_out` more rows go in a second file.
+    `classes` cuts the target into that many classes of similar size.
+    `held_out` more rows go in a second file.
     """
     rng = np.random.default_rng(0)
     effects = np.random.default_rng(1).normal(size=levels)
