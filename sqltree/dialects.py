@@ -25,6 +25,7 @@ class Dialect:
     pads_seconds: bool = False  # six decimals are written even when they are zeros
     booleans: tuple[str, str] = ("FALSE", "TRUE")
     national_text: bool = False  # N'text'
+    ascii_text: bool = False  # every other character is written with T-SQL's NCHAR
     control_character: str | None = "CHR({})"  # None where a backslash escapes it
     substitutes_variables: bool = False  # ${name} is replaced, even between quotes
     empty_text_is_null: bool = False
@@ -50,6 +51,8 @@ class Dialect:
     excludes_columns: bool = False  # SELECT * EXCLUDE (...)
     no_table: str | None = None  # what a SELECT of constants must name after FROM
     has_values: bool = True  # (VALUES ...) AS name (columns)
+    unnests_structs: bool = False  # many rows of constants must be one array, not a long UNION
+    cast_types: Mapping[str, str] = field(default_factory=dict)  # by kind, where such rows need a CAST
 
     # Training
     epoch_seconds: Mapping[str, str] = field(default_factory=dict)  # by kind of time
@@ -81,6 +84,40 @@ _SPARK = Dialect(
         "timestamptz": "UNIX_MICROS(x) / 1e6",
     },
     float32_type="float",
+)
+
+_TRINO = Dialect(
+    "trino",
+    decimal="DECIMAL '{}'",
+    timestamptz="TIMESTAMP '{} UTC'",
+    is_nan={"float": "IS_NAN(x)"},
+    nan_is_greatest=False,
+    epoch_seconds={
+        "date": "DATE_DIFF('day', DATE '1970-01-01', x) * 864e2",
+        "timestamp": "TO_UNIXTIME(WITH_TIMEZONE(x, 'UTC'))",
+        "timestamptz": "TO_UNIXTIME(x)",
+    },
+    max_comparisons=500,  # an expression is compiled to one JVM method, of 64 KiB at most
+    max_query_bytes=1_000_000,
+)
+
+_TSQL = Dialect(
+    "tsql",
+    infinity=None,
+    date="CAST('{}' AS DATE)",
+    timestamp="CAST('{}' AS DATETIME2)",
+    timestamptz="CAST('{} +00:00' AS DATETIMEOFFSET)",
+    booleans=("0", "1"),
+    national_text=True,
+    control_character="NCHAR({})",
+    exact={"text": "CAST(x AS NVARCHAR(MAX)) COLLATE Latin1_General_100_BIN2"},
+    ignores_trailing_spaces=True,
+    max_name_bytes=128,
+    rounded="CAST(ROUND(x, 0) AS BIGINT)",
+    max_nesting=10,
+    epoch_seconds=dict.fromkeys(
+        _TIMES, "DATEDIFF_BIG(MICROSECOND, CAST('1970-01-01' AS DATETIME2), x) / 1e6"
+    ),
 )
 
 _RECORDS = (
@@ -152,7 +189,7 @@ _RECORDS = (
         timestamp="toDateTime64('{}', 6)",
         timestamptz="toDateTime64('{}', 6, 'UTC')",
         control_character=None,
-        is_nan={"float": "isNaN(x)"},
+        is_nan={"float": "isNaN(toFloat64(x))"},  # isNaN refuses a Decimal
         nan_is_greatest=False,
         names_keep_case=True,
         element_at="arrayElement",
@@ -175,20 +212,8 @@ _RECORDS = (
         epoch_seconds=dict.fromkeys(_TIMES, "TIMESTAMPDIFF(MICROSECOND, '1970-01-01', x) / 1e6"),
         has_values=False,
     ),
-    Dialect(
-        "trino",
-        decimal="DECIMAL '{}'",
-        timestamptz="TIMESTAMP '{} UTC'",
-        is_nan={"float": "IS_NAN(x)"},
-        nan_is_greatest=False,
-        epoch_seconds={
-            "date": "DATE_DIFF('day', DATE '1970-01-01', x) * 864e2",
-            "timestamp": "TO_UNIXTIME(WITH_TIMEZONE(x, 'UTC'))",
-            "timestamptz": "TO_UNIXTIME(x)",
-        },
-        max_comparisons=500,  # an expression is compiled to one JVM method, of 64 KiB at most
-        max_query_bytes=1_000_000,
-    ),
+    _TRINO,
+    replace(_TRINO, name="athena", max_query_bytes=256 * 2**10),
     Dialect(
         "bigquery",
         double="{}",
@@ -202,6 +227,17 @@ _RECORDS = (
         max_name_bytes=300,
         excludes_columns=True,
         has_values=False,
+        unnests_structs=True,
+        cast_types={
+            "integer": "INT64",
+            "float": "FLOAT64",
+            "decimal": "BIGNUMERIC",
+            "date": "DATE",
+            "timestamp": "DATETIME",
+            "timestamptz": "TIMESTAMP",
+            "text": "STRING",
+            "boolean": "BOOL",
+        },
         max_query_bytes=1_024_000,
         epoch_seconds=dict.fromkeys(_TIMES, "UNIX_MICROS(CAST(x AS TIMESTAMP)) / 1e6"),
     ),
@@ -217,6 +253,16 @@ _RECORDS = (
         names_keep_case=True,
         max_name_bytes=255,
         excludes_columns=True,
+        cast_types={
+            "integer": "BIGINT",
+            "float": "DOUBLE",
+            "decimal": "NUMBER(1, 0)",  # the narrowest, which leaves the column's scale to the other rows
+            "date": "DATE",
+            "timestamp": "TIMESTAMP_NTZ",
+            "timestamptz": "TIMESTAMP_TZ",
+            "text": "VARCHAR",
+            "boolean": "BOOLEAN",
+        },
         max_in_list=16_384,
         epoch_seconds=dict.fromkeys(
             _TIMES, "CAST(DATE_PART(EPOCH_MICROSECOND, x) AS DOUBLE) / CAST(1000000 AS DOUBLE)"
@@ -238,23 +284,16 @@ _RECORDS = (
             "CAST(DATEDIFF(MICROSECOND, CAST('1970-01-01' AS TIMESTAMP), CAST(x AS TIMESTAMP)) AS FLOAT8) / 1e6",
         ),
     ),
-    Dialect(
-        "tsql",
-        infinity=None,
-        date="CAST('{}' AS DATE)",
-        timestamp="CAST('{}' AS DATETIME2)",
-        timestamptz="CAST('{} +00:00' AS DATETIMEOFFSET)",
-        booleans=("0", "1"),
-        national_text=True,
-        control_character="NCHAR({})",
-        exact={"text": "CAST(x AS NVARCHAR(MAX)) COLLATE Latin1_General_100_BIN2"},
-        ignores_trailing_spaces=True,
-        max_name_bytes=128,
-        rounded="CAST(ROUND(x, 0) AS BIGINT)",
-        max_nesting=10,
-        epoch_seconds=dict.fromkeys(
-            _TIMES, "DATEDIFF_BIG(MICROSECOND, CAST('1970-01-01' AS DATETIME2), x) / 1e6"
-        ),
+    _TSQL,
+    # Fabric stores no NVARCHAR and no DATETIMEOFFSET. Its VARCHAR is always UTF-8.
+    replace(
+        _TSQL,
+        name="fabric",
+        timestamp="CAST('{}' AS DATETIME2(6))",
+        timestamptz="CAST('{}' AS DATETIME2(6))",
+        national_text=False,
+        control_character="CHAR({})",
+        exact={"text": "CAST(x AS VARCHAR(MAX)) COLLATE Latin1_General_100_BIN2_UTF8"},
     ),
     Dialect(
         "oracle",

@@ -2,6 +2,7 @@
 
 import math
 import re
+import struct
 from datetime import UTC, date, datetime
 from decimal import Decimal
 from fractions import Fraction
@@ -139,6 +140,8 @@ def _text(value: str, dialect: Dialect) -> Expr:
         )
     if dialect.substitutes_variables and "${" in value:
         return _verbatim(exp.Literal.string(value).sql(dialect.name).replace("${", r"\u0024{"))
+    if dialect.ascii_text and not value.isascii():
+        return _in_ascii(value, dialect)
     if not dialect.control_character or value.isprintable():
         return _quoted(value, dialect)
     # A raw line break would not survive an editor or a change of indentation.
@@ -147,6 +150,17 @@ def _text(value: str, dialect: Dialect) -> Expr:
         for piece in re.findall(r"[\x00-\x1f]|[^\x00-\x1f]+", value)
     ]
     return _concatenated(pieces) if pieces[1:] else pieces[0]
+
+
+def _in_ascii(value: str, dialect: Dialect) -> Expr:
+    """Spell a text in T-SQL with ASCII alone: an NCHAR for each other UTF-16 code unit."""
+    # Without a MAX among its parts, a sum of texts is cut at 4,000 code units.
+    pieces = ["CAST(N'' AS NVARCHAR(MAX))"] if len(value.encode("utf-16-be")) > 8_000 else []
+    for plain, other in re.findall(r"([ -~]+)|([^ -~])", value):
+        if plain:
+            pieces.append(_quoted(plain, dialect).sql(dialect.name))
+        pieces += [f"NCHAR({unit})" for (unit,) in struct.iter_unpack(">H", other.encode("utf-16-be"))]
+    return _verbatim(f"({' + '.join(pieces)})")
 
 
 def _concatenated(pieces: list[Expr]) -> Expr:

@@ -190,3 +190,10 @@ def test_a_full_tree_of_many_leaves_runs(warehouse, depth, missing, request):
     table = warehouse.load(model.features, rows)
     [found] = values_of(warehouse, table, to_sql(model, warehouse.dialect))
     assert found == [walk.prediction(model, row) for row in rows]
+
+
+def test_a_tree_trained_on_floats_scores_decimals(warehouse):
+    model = one_split_each(Feature("x", "float", False), [Threshold(0, edge) for edge in (0.15, 0.25, 0.35)])
+    rows = [{"x": x} for x in (None, *map(Decimal, ("0.1", "0.2", "0.3", "0.4")))]
+    table = warehouse.load([Feature("x", "decimal", False)], rows)
+    assert values_of(warehouse, table, to_sql(model, warehouse.dialect, "leaf")) == [[1, 1, 3, 5, 6]]

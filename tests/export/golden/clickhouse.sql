@@ -2,7 +2,7 @@
 CASE
   WHEN "order" <= 9007199254740993 THEN 1
   WHEN "unit price" <= -toDecimal256('0.25', 38) THEN 3
-  WHEN "ratio" <= 0.41 OR "ratio" IS NULL OR isNaN("ratio") THEN 5
+  WHEN "ratio" <= 0.41 OR "ratio" IS NULL OR isNaN(toFloat64("ratio")) THEN 5
   WHEN "ratio" < inf THEN 7
   WHEN "day" <= toDate32('2024-02-29') THEN 9
   WHEN "seen" <= toDateTime64('2024-02-29 12:30:00', 6) THEN 11
