@@ -21,26 +21,39 @@ _TABLES = {"importances": tables.importance_table, "pruning": tables.pruning_tab
 
 # Beside an expression, export has two forms. The flags that each needs, and those that it allows.
 _FORMS = {
-    "--dbt": ({"--dbt", "--name", "--ref"}, set[str]()),
+    "--dbt": ({"--dbt", "--name"}, {"--ref", "--source"}),
     "--table": ({"--table"}, {"--probabilities", "--reasons"}),
 }
 
 
-def export(*, model_path: str, dialect: str | None, path: str | None, replace: bool, **form: Any) -> None:
+def export(
+    *,
+    model_path: str,
+    dialect: str | None,
+    path: str | None,
+    replace: bool,
+    fold_names: bool | None = None,
+    **form: Any,
+) -> None:
     _check_form({flag(name) for name, value in form.items() if value not in (None, False)})
     model = load_model(model_path)
     if form["dbt"] is not None:
         if path is not None:
             raise click.UsageError("--output does not go with --dbt. Leave it out.")
-        written = to_dbt(model, form["dbt"], form["name"], form["ref"], dialect)
+        ref, source = form["ref"], form.get("source")
+        if ref is None and source is None:
+            raise click.UsageError("--dbt needs --ref or --source.")
+        written = to_dbt(model, form["dbt"], form["name"], ref, dialect, source=source, fold_names=fold_names)
         results.send_text("\n".join(map(str, written)))
         return
     dialect = dialect or "duckdb"
     if form["table"] is not None:
-        compiled = compiling.to_select(model, form["table"], dialect, form["probabilities"], form["reasons"])
+        compiled = compiling.to_select(
+            model, form["table"], dialect, form["probabilities"], form["reasons"], fold_names=fold_names
+        )
     else:
         value = form["value"] or ("prediction" if form["label"] is None else "probability")
-        compiled = compiling.to_sql(model, dialect, value, form["label"])
+        compiled = compiling.to_sql(model, dialect, value, form["label"], fold_names=fold_names)
     results.send_text(compiled, path, replace)
 
 

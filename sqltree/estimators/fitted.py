@@ -53,23 +53,51 @@ class FittedTree:
         """A row for each size of tree that pruning considered. Errors are relative to the root's."""
         return tables.pruning_table(self._tree)
 
-    def to_sql(self, dialect: str = "duckdb", output: str = "prediction", label: Value | None = None) -> str:
-        """Compile one SQL expression: the "prediction", "leaf", "reason", or "probability" of `label`."""
-        return compiling.to_sql(self._model, dialect, output, label)
+    def to_sql(
+        self,
+        dialect: str = "duckdb",
+        output: str = "prediction",
+        label: Value | None = None,
+        *,
+        fold_names: bool | None = None,
+    ) -> str:
+        """Compile one SQL expression: the "prediction", "leaf", "reason", or "probability" of `label`.
+
+        `fold_names=True` reads columns in the case that the dialect gives to names written without quotes.
+        """
+        return compiling.to_sql(self._model, dialect, output, label, fold_names=fold_names)
 
     def to_select(
-        self, table: str, dialect: str = "duckdb", probabilities: bool = False, reasons: bool = False
+        self,
+        table: str,
+        dialect: str = "duckdb",
+        probabilities: bool = False,
+        reasons: bool = False,
+        *,
+        fold_names: bool | None = None,
     ) -> str:
         """Compile a SELECT that gives the columns of `table`, and a prediction for each row."""
-        return compiling.to_select(self._model, table, dialect, probabilities, reasons)
+        return compiling.to_select(self._model, table, dialect, probabilities, reasons, fold_names=fold_names)
 
-    def to_dbt(self, project_dir: PathLike, name: str, ref: str, dialect: str | None = None) -> list[Path]:
-        """Write a dbt model called `name` that scores `ref(ref)`, with its macro, YAML and test."""
-        return dbt.to_dbt(self._model, project_dir, name, ref, dialect)
+    def to_dbt(
+        self,
+        project_dir: PathLike,
+        name: str,
+        ref: str | None = None,
+        dialect: str | None = None,
+        *,
+        source: str | None = None,
+        fold_names: bool | None = None,
+    ) -> list[Path]:
+        """Write a dbt model called `name`, with its macro, YAML and test.
 
-    def to_rules(self, dialect: str = "duckdb") -> pd.DataFrame:
+        It scores the model or seed `ref`, or else a `source` such as "raw.customers".
+        """
+        return dbt.to_dbt(self._model, project_dir, name, ref, dialect, source=source, fold_names=fold_names)
+
+    def to_rules(self, dialect: str = "duckdb", *, fold_names: bool | None = None) -> pd.DataFrame:
         """List the leaves, each with the SQL predicate that selects its rows."""
-        return rules.to_rules(self._tree, dialect)
+        return rules.to_rules(self._tree, dialect, fold_names=fold_names)
 
     def to_text(self) -> str:
         """Format the tree as indented text."""

@@ -5,6 +5,7 @@ from sqlglot import exp
 from sqltree.dialects import Dialect, dialect_named
 from sqltree.errors import ParameterError, suggest
 from sqltree.export import select
+from sqltree.export.folding import with_folding
 from sqltree.export.formatting import formatted
 from sqltree.model import Model, NamedTree, Value
 from sqltree.queries import expressions
@@ -16,10 +17,16 @@ OUTPUTS = ("prediction", "leaf", "probability", "reason")
 
 
 def to_sql(
-    model: Model, dialect: str = "duckdb", output: str = "prediction", label: Value | None = None
+    model: Model,
+    dialect: str = "duckdb",
+    output: str = "prediction",
+    label: Value | None = None,
+    *,
+    fold_names: bool | None = None,
 ) -> str:
     """Compile one expression for each row's prediction, leaf, reason, or probability of `label`."""
-    tree, spelling = model.named_tree, dialect_named(dialect)
+    spelling = dialect_named(dialect)
+    tree = with_folding(model.named_tree, spelling, fold_names)
     if output not in OUTPUTS:
         raise ParameterError(f"There is no output {output!r}. {suggest(output, OUTPUTS)}")
     if output == "probability":
@@ -34,10 +41,17 @@ def to_sql(
 
 
 def to_select(
-    model: Model, table: str, dialect: str = "duckdb", probabilities: bool = False, reasons: bool = False
+    model: Model,
+    table: str,
+    dialect: str = "duckdb",
+    probabilities: bool = False,
+    reasons: bool = False,
+    *,
+    fold_names: bool | None = None,
 ) -> str:
     """Compile a SELECT that gives the columns of `table`, and the predictions for each row."""
-    tree, spelling = model.named_tree, dialect_named(dialect)
+    spelling = dialect_named(dialect)
+    tree = with_folding(model.named_tree, spelling, fold_names)
     taken = select.trained_names(tree)
     query = select.scored(
         tree, _table(table, spelling), spelling, taken=taken, probabilities=probabilities, reasons=reasons

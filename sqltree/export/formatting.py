@@ -57,6 +57,7 @@ class _CaseWriter:
         spelling = sqlglot.Dialect.get_or_raise(dialect.name)
         self.generator = spelling.generator(unsupported_level=ErrorLevel.RAISE)
         self.step, self.line_break = step, line_break
+        self.reads_unions = dialect.name == "tsql"  # its generator looks inside each SELECT of a UNION
 
     def copy(self, node: Any, margin: str) -> Any:
         match node:
@@ -80,7 +81,7 @@ class _CaseWriter:
 
     def _is_row(self, node: Expr) -> bool:
         """Whether this is a row of constants, which is kept on one line."""
-        in_union = isinstance(node.parent, exp.Union)
+        in_union = isinstance(node.parent, exp.Union) and not self.reads_unions
         return isinstance(node, exp.Tuple) or (in_union and not node.find(exp.Column, exp.Star))
 
     def _text(self, node: Expr, margin: str = "") -> str:

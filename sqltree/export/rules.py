@@ -6,6 +6,7 @@ import pandas as pd
 from sqlglot import exp
 
 from sqltree.dialects import Dialect, dialect_named
+from sqltree.export.folding import with_folding
 from sqltree.export.formatting import one_line
 from sqltree.model import NamedTree
 from sqltree.queries.expressions import predicates_for
@@ -15,12 +16,14 @@ from sqltree.wording.captions import share_of_rows
 from sqltree.wording.reasons import describe_rules
 
 
-def to_rules(tree: NamedTree, dialect: str = "duckdb") -> pd.DataFrame:
+def to_rules(tree: NamedTree, dialect: str = "duckdb", *, fold_names: bool | None = None) -> pd.DataFrame:
     """List each leaf's id, the predicate that selects its rows, its figures, and its rule in words."""
+    spelling = dialect_named(dialect)
+    tree = with_folding(tree, spelling, fold_names)
     reasons = describe_rules(tree)
     columns: dict[str, list[object]] = {
         "leaf": list(tree.leaves),
-        "rule": list(_predicates(tree, dialect_named(dialect))),
+        "rule": list(_predicates(tree, spelling)),
         "rows": [_whole(tree.nodes[leaf].rows) for leaf in tree.leaves],
         "share": [share_of_rows(tree, leaf) for leaf in tree.leaves],
         "prediction": [tree.prediction(leaf) for leaf in tree.leaves],

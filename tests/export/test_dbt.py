@@ -3,6 +3,7 @@
 import difflib
 import json
 import os
+import re
 import shutil
 import subprocess
 from dataclasses import replace
@@ -14,13 +15,16 @@ import pytest
 import yaml
 
 import sqltree
+from sqltree.api import storage
 from sqltree.dialects import DIALECTS
-from sqltree.errors import LimitError, OutputError, ParameterError
+from sqltree.errors import LimitError, OutputError, ParameterError, SqltreeWarning
 from sqltree.export.dbt.exporting import to_dbt
 from sqltree.export.dbt.probes import make_probes
-from sqltree.model import Feature, Threshold, Tree
+from sqltree.export.dbt.project import DBT_DIALECTS
+from sqltree.model import Feature, Groups, Node, Split, Threshold, Tree
 from tests.support import walk, warehouses
-from tests.support.random_trees import FEATURES, chain_model, full_model, random_model, random_rows
+from tests.support.command import run_command
+from tests.support.random_trees import FEATURES, assembled, chain_model, full_model, random_model, random_rows
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -29,6 +33,7 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 def no_profile_of_the_user(monkeypatch, tmp_path):
     monkeypatch.setattr(Path, "home", lambda: tmp_path / "home")
     monkeypatch.delenv("DBT_PROFILES_DIR", raising=False)
+    monkeypatch.delenv("DBT_ENGINE_PROFILES_DIR", raising=False)
 
 
 @pytest.fixture
@@ -186,7 +191,7 @@ def test_where_all_probes_would_not_fit_each_leaf_keeps_one(tmp_path):
 
 
 def test_exporting_again_changes_only_the_lines_that_differ(tmp_path):
-    folder, model = project(tmp_path, {"type": "snowflake"}), full_model(4)
+    folder, model = project(tmp_path, {"type": "postgres"}), full_model(4)
     macro, *_ = to_dbt(model, folder, "churn", "customers")
     first, old = contents(folder), macro.read_text().splitlines()
     to_dbt(model, folder, "churn", "customers")
@@ -249,14 +254,16 @@ def test_files_go_where_the_project_keeps_them(tmp_path):
         (["redshift"], None, {"redshift"}),
         (["duckdb", "sqlserver"], None, {"duckdb", "sqlserver"}),
         (["duckdb"], "bigquery", {"bigquery"}),
-        (["{{ env_var('TYPE') }}"], None, DIALECTS.keys() - {"tsql"} | {"sqlserver"}),
+        (["athena", "fabric", "synapse"], None, {"athena", "fabric", "synapse"}),
+        ([], "synapse", {"synapse"}),
+        (["{{ env_var('TYPE') }}"], None, DIALECTS.keys() - {"tsql"} | {"sqlserver", "synapse"}),
     ],
 )
 def test_the_sql_is_for_the_adapters_of_the_profile(tmp_path, types, dialect, expected):
     folder = project(tmp_path, *({"type": type_, "password": "hunter2"} for type_ in types))
     written = to_dbt(full_model(1), folder, "churn", "customers", dialect)
     macro = written[0].read_text()
-    assert {name for name in (*DIALECTS, "sqlserver") if f"'{name}'" in macro} == expected
+    assert {name for name in (*DIALECTS, "sqlserver", "synapse") if f"'{name}'" in macro} == expected
     assert not any("hunter2" in path.read_text() for path in written)
 
 
@@ -289,3 +296,202 @@ def test_a_folder_that_is_no_usable_project_is_refused(tmp_path):
     with pytest.raises(OutputError, match=r"Cannot read .*profiles\.yml") as caught:
         to_dbt(full_model(1), tmp_path, "churn", "customers")
     assert "hunter2" not in str(caught.value)
+
+
+def by_level(level, name="sky", classes=("a", "b")):
+    """A tree of one split, which tells this level from another."""
+    split = Split(Groups(0, ((level,), ("other",))), 1)
+    model = assembled([Feature(name, "text", True)], {0: split}, {0: (1, 2), 1: (), 2: ()}, classes)
+    pure = [Node(1, 1, counts, 0) for counts in ((1.0, 0.0), (0.0, 1.0))]
+    return replace(model, trees=(Tree((model.tree.nodes[0], *pure)),))
+
+
+def declare_source(folder, table, **settings):
+    (folder / "models").mkdir(exist_ok=True)
+    source = {"name": "raw", "tables": [{"name": table}], **settings}
+    (folder / "models" / "sources.yml").write_text(yaml.safe_dump({"version": 2, "sources": [source]}))
+
+
+def first_branch(file):
+    """The SQL for the first adapter in a macro or a test."""
+    return re.search(r"target.type in .*? -%}\n(.*?)\n{%- el", file.read_text(), re.DOTALL)[1]
+
+
+@pytest.mark.engine
+def test_dbt_finds_columns_in_either_letter_case(dbt, postgres_url, monkeypatch, request, tmp_path):
+    """PostgreSQL stands in for Snowflake and Oracle: its quoted names keep their case too."""
+    monkeypatch.setitem(DBT_DIALECTS, "postgres", replace(DIALECTS["postgres"], folds_to="upper"))
+    target = {
+        "type": "postgres",
+        "host": "127.0.0.1",
+        "port": urlparse(postgres_url).port,
+        "user": "postgres",
+    }
+    folder = project(tmp_path, target | {"password": "", "dbname": "postgres", "schema": "dbt_cases"})
+    connection = pytest.importorskip("psycopg").connect(postgres_url, autocommit=True)
+    request.addfinalizer(lambda: connection.execute("DROP SCHEMA dbt_cases CASCADE").connection.close())
+    connection.execute('CREATE SCHEMA dbt_cases; CREATE TABLE dbt_cases.up AS SELECT 1 "X0", 0 "X1"')
+    declare_source(folder, "up", schema="dbt_cases")
+    ephemeral = "{{ config(materialized='ephemeral') }} "
+    models = {
+        "low": "SELECT 1 x0, 0 x1",
+        "mixed": 'SELECT 1 x0, 0 "X0", 0 "X1"',
+        "low_cte": ephemeral + "SELECT 1 x0, 0 x1",
+        "up_cte": ephemeral + 'SELECT 1 "X0", 0 "X1"',
+    }
+    model = full_model(2, classes=tuple("abcd"))
+    to_dbt(model, folder, "up_scores", source="raw.up")
+    for name, sql in models.items():
+        (folder / "models" / f"{name}.sql").write_text(sql)
+        to_dbt(model, folder, f"{name}_scores", name, fold_names=True if name == "up_cte" else None)
+
+    assert set(dbt(folder).values()) == {"success", "pass"}
+    expected = walk.prediction(model, {"x0": 1, "x1": 0})
+    assert expected != walk.prediction(model, {"x0": 0, "x1": 0})
+    for name in ("up", *models):
+        assert connection.execute(f"SELECT prediction FROM dbt_cases.{name}_scores").fetchall() == [
+            (expected,)
+        ]
+
+
+@pytest.mark.parametrize("dialect", ["snowflake", "oracle"])
+@pytest.mark.parametrize(
+    ("fold_names", "name", "argument"),
+    [(None, "{{ names['sky'] }}", "ref('customers')"), (True, "SKY", ""), (False, "sky", "")],
+)
+def test_names_are_looked_up_unless_their_case_is_given(tmp_path, dialect, fold_names, name, argument):
+    folder = project(tmp_path)
+    macro, model, *_ = to_dbt(by_level("p"), folder, "churn", "customers", dialect, fold_names=fold_names)
+    assert f'WHEN "{name}" = ' in macro.read_text()
+    assert f"churn_prediction({argument}) " in model.read_text()
+
+
+@pytest.mark.parametrize("adapter", ["sqlserver", "synapse"])
+def test_text_is_ascii_where_the_adapter_wraps_it_in_exec(tmp_path, adapter):
+    folder = project(tmp_path, {"type": adapter})
+    macro, *_, test = to_dbt(by_level("雨's\n🌧", classes=("é", "雨")), folder, "churn", "customers")
+    assert "(NCHAR(38632) + N'''s' + NCHAR(10) + NCHAR(55356) + NCHAR(57127) + N'|')" in macro.read_text()
+    assert (macro.read_text() + test.read_text()).isascii()
+    assert ("VALUES" in test.read_text()) == (adapter == "sqlserver")
+    to_dbt(by_level("雨" * 4_000), folder, "churn", "customers")
+    assert "= (CAST(N'' AS NVARCHAR(MAX)) + NCHAR(38632) + " in macro.read_text()
+    with pytest.warns(SqltreeWarning, match="column '色泽' only if the database's code page"):
+        to_dbt(by_level("a", name="色泽"), folder, "churn", "customers")
+
+
+def test_fabric_gets_no_type_that_it_cannot_store(tmp_path):
+    macro, *_, test = to_dbt(random_model(60), project(tmp_path, {"type": "fabric"}), "churn", "customers")
+    assert "'雨|'" in macro.read_text()
+    assert not re.search(r"\bN'|NCHAR|NVARCHAR|DATETIMEOFFSET", macro.read_text() + test.read_text())
+
+
+def test_the_profile_is_found_where_dbt_looks_first(tmp_path, monkeypatch):
+    monkeypatch.setenv("DBT_PROFILES_DIR", str(project(tmp_path / "old", {"type": "duckdb"})))
+    monkeypatch.setenv("DBT_ENGINE_PROFILES_DIR", str(project(tmp_path / "new", {"type": "trino"})))
+    macro, *_ = to_dbt(full_model(1), project(tmp_path / "shop"), "churn", "customers")
+    assert re.findall(r"target.type in (\[.*\])", macro.read_text()) == ["['trino']"]
+
+
+@pytest.mark.parametrize(
+    ("adapter", "message"),
+    [("teradata", "no SQL for the adapter 'teradata'"), ("oracle", "the oracle target: .*empty string")],
+)
+def test_a_target_that_cannot_be_served_gets_a_warning_and_the_others_their_sql(tmp_path, adapter, message):
+    folder = project(tmp_path, {"type": "duckdb"}, {"type": adapter})
+    with pytest.warns(SqltreeWarning, match=message) as caught:
+        macro, *_ = to_dbt(by_level(""), folder, "churn", "customers")
+    assert len(caught) == 1
+    assert """WHEN "sky" = '' THEN""" in first_branch(macro)
+
+
+def test_a_source_is_scored_and_is_not_taken_for_a_ref(tmp_path, recwarn):
+    tree = sqltree.DecisionTreeClassifier(max_depth=1).fit(EXAMPLES / "penguins.csv", target="species")
+    folder = project(tmp_path, {"type": "duckdb"})
+    before = contents(folder)
+    with pytest.raises(ParameterError, match=re.escape('pass source="raw.penguins"')):
+        tree.to_dbt(folder, name="scores", ref="raw.penguins")
+    assert contents(folder) == before
+
+    with pytest.warns(SqltreeWarning, match="Found no source 'raw.penguins'"):
+        tree.to_dbt(folder, name="scores", source="raw.penguins")
+    declare_source(folder, "penguins")
+    recwarn.clear()
+    model = tree.to_dbt(folder, name="scores", source="raw.penguins")[1]
+    assert "FROM {{ source('raw', 'penguins') }} s" in model.read_text()
+    assert not recwarn
+
+    (folder / "models" / "raw.penguins.sql").write_text("SELECT 1")  # a model's own name may hold a dot
+    tree.to_dbt(folder, name="scores", ref="raw.penguins")
+    assert "FROM {{ ref('raw.penguins') }} s" in model.read_text()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({}, "Give either ref=.* or source="),
+        ({"ref": "a", "source": "raw.a"}, "Give either"),
+        ({"source": "penguins"}, "source cannot be 'penguins'"),
+        ({"source": "raw.a') }}"}, "source cannot be"),
+        ({"ref": "a", "dialect": "synapze"}, "Did you mean 'synapse'"),
+        ({"ref": "a", "fold_names": "upper"}, "fold_names must be True, False or None"),
+    ],
+)
+def test_a_mistaken_argument_gets_the_remedy(tmp_path, arguments, message):
+    with pytest.raises(ParameterError, match=message):
+        to_dbt(full_model(1), project(tmp_path), "churn", **arguments)
+
+
+def test_the_command_words_its_remedies_with_flags(tmp_path):
+    file, folder = tmp_path / "tree.json", project(tmp_path, {"type": "trino"})
+    storage.save(full_model(10), file, False)
+    to_project = ["export", file, "--dbt", folder, "--name", "scores", "--ref"]
+    assert "pass --source raw.penguins" in run_command([*to_project, "raw.penguins"]).stderr
+    assert "lower --max-depth" in run_command([*to_project, "penguins"]).stderr
+    status, sql, warning = run_command(["export", file, "--dialect", "snowflake"])
+    assert (status, '"x0"' in sql) == (0, True)
+    assert "pass --fold-names; if not, --no-fold-names" in warning
+
+
+def test_bigquerys_probes_are_one_array_of_structs(tmp_path):
+    model = full_model(6)
+    text = to_dbt(model, project(tmp_path), "churn", "customers", "bigquery")[-1].read_text()
+    counts = [text.count(word) for word in ("UNION", "UNNEST", "STRUCT(")]
+    assert counts == [0, 1, len(make_probes(model.named_tree))]
+
+
+@pytest.mark.parametrize(
+    ("dialect", "null", "time"),
+    [
+        ("snowflake", "CAST(NULL AS TIMESTAMP_NTZ)", r"'[\d :.-]+'::TIMESTAMP_NTZ"),
+        ("bigquery", "CAST(NULL AS DATETIME)", r"CAST\('[\d :.-]+' AS DATETIME\)"),
+    ],
+)
+def test_probes_give_nulls_and_times_a_type(tmp_path, dialect, null, time):
+    model = random_model(3, features=[Feature("node", "timestamp", False)], classes=("a", "b"))
+    text = first_branch(to_dbt(model, project(tmp_path), "churn", "customers", dialect)[-1])
+    assert null in text
+    assert "NULLIF" not in text
+    assert len(re.findall(time, text)) == len(re.findall(r"'\d{4}-", text)) > 0
+
+
+@pytest.mark.engine
+def test_bigquerys_probes_pass_on_its_evaluator(tmp_path):
+    api, types = (pytest.importorskip(f"zetasql.{module}") for module in ("api", "types"))
+    language = types.LanguageOptions.maximum_features()
+    options = types.AnalyzerOptions(language_options=language)
+    functions = types.ZetaSQLBuiltinFunctionOptions(language_options=language)
+    catalog = api.CatalogBuilder("empty").with_builtin_functions(functions).build()
+    model = random_model(60, classes=("a", "b", "雨"))
+    model = replace(model, features=tuple(replace(f, name=f"{f.kind} {i}") for i, f in enumerate(FEATURES)))
+    assert {feature.kind for feature in model.used_features} == {feature.kind for feature in FEATURES}
+    macro, *_, test = to_dbt(model, project(tmp_path), "churn", "customers", "bigquery")
+
+    def wrong_answers(case):
+        sql = first_branch(test).replace("{{ churn_prediction() }}", case).replace("{{ '{' }}", "{")
+        builder = api.PreparedQuery.builder().set_sql(sql).set_catalog(catalog).set_analyzer_options(options)
+        with builder.prepare() as query:
+            found = query.execute().content.table_data
+        return len(found.row) if found else 0
+
+    assert wrong_answers(first_branch(macro)) == 0
+    assert wrong_answers("'a'") == sum(probe.prediction != "a" for probe in make_probes(model.named_tree))

@@ -12,10 +12,11 @@ from decimal import Decimal
 from pathlib import Path
 
 import duckdb
+import pandas as pd
 import pytest
 import sqlglot
 
-from sqltree import connect
+from sqltree import DecisionTreeClassifier, connect
 from sqltree.api import scoring as api
 from sqltree.dialects import DIALECTS
 from sqltree.errors import LimitError, ParameterError, SqltreeWarning
@@ -27,6 +28,8 @@ from sqltree.queries import expressions
 from sqltree.wording.reasons import describe_rules
 from tests.support import walk, warehouses
 from tests.support.random_trees import FEATURES, assembled, chain_model, full_model, random_model, random_rows
+
+whatever_the_names = pytest.mark.filterwarnings("ignore:This SQL reads")
 
 GOLDEN = Path(__file__).parent / "golden"
 
@@ -74,6 +77,7 @@ def nesting(sql):
     return deepest
 
 
+@whatever_the_names
 @pytest.mark.parametrize("dialect", DIALECTS)
 def test_golden_sql(dialect):
     small = chain([Feature("x", "float", False)], [Split(Threshold(0, 1.5), 1)])
@@ -115,6 +119,7 @@ def test_the_sql_of_a_tree_that_spreads_rows_grows_as_the_tree_does():
     assert large / small < 1.2 * 2**4
 
 
+@whatever_the_names
 @pytest.mark.parametrize("dialect", DIALECTS)
 def test_a_select_holds_each_test_once_whatever_the_number_of_classes(dialect):
     model = chain_model(5, classes=tuple("abcd"))
@@ -155,6 +160,7 @@ def test_answers_get_names_that_differ_and_that_the_dialect_allows():
     ],
     ids=lambda value: str(value)[:20],
 )
+@whatever_the_names
 def test_what_a_dialect_cannot_say_is_refused(dialect, names, level, message):
     splits = [Split(Groups(i, ((level,), ("q",))), 1) for i in range(len(names))]
     with pytest.raises(LimitError, match=re.escape(message)):
@@ -231,3 +237,36 @@ def test_rules_merge_the_conditions_on_a_column():
 def test_a_reason_is_true_of_a_row_with_a_missing_value(split, expected):
     words = describe_rules(chain([Feature(name, "integer", False) for name in "xz"], [split]).named_tree)
     assert {index: words[index] for index in expected} == expected
+
+
+@pytest.mark.filterwarnings("error::sqltree.SqltreeWarning")
+@pytest.mark.parametrize("dialect", ["snowflake", "oracle"])
+def test_lower_case_names_get_a_warning_or_are_folded(dialect):
+    tree = DecisionTreeClassifier().fit(pd.DataFrame({"age": [1, 2, 3, 4], "y": list("abba")}), target="y")
+    for export in (
+        lambda **choice: tree.to_sql(dialect, **choice),
+        lambda **choice: tree.to_select("t", dialect, **choice),
+        lambda **choice: tree.to_rules(dialect, **choice)["rule"][0],
+    ):
+        with pytest.warns(SqltreeWarning, match='reads "age".* as AGE.*pass fold_names=True'):
+            trained = export()
+        assert '"age"' in trained
+        assert export(fold_names=False) == trained
+        assert export(fold_names=True) == trained.replace('"age"', '"AGE"')
+
+
+@pytest.mark.filterwarnings("error::sqltree.SqltreeWarning")
+@pytest.mark.parametrize(
+    ("dialect", "fold_names", "names", "expected"),
+    [
+        ("snowflake", None, ["AGE", "unit price"], ["AGE", "unit price"]),
+        ("snowflake", True, ["a", "A", "Age", "unit price"], ["a", "A", "AGE", "unit price"]),
+        ("postgres", None, ["Age"], ["Age"]),
+        ("postgres", True, ["Age"], ["age"]),
+        ("clickhouse", True, ["Age"], ["Age"]),
+    ],
+)
+def test_only_a_name_that_needs_no_quotes_is_folded(dialect, fold_names, names, expected):
+    splits = [Split(Threshold(i, 0), 1) for i in range(len(names))]
+    model = chain([Feature(name, "integer", False) for name in names], splits)
+    assert re.findall('"(.*?)"', to_sql(model, dialect, "leaf", fold_names=fold_names)) == expected

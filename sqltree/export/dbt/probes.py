@@ -12,7 +12,7 @@ from sqlglot import exp
 from sqltree.dialects import Dialect
 from sqltree.engines.duckdb import DuckDB
 from sqltree.errors import LimitError
-from sqltree.export.formatting import laid_out
+from sqltree.export.formatting import laid_out, one_line
 from sqltree.export.select import unused_names
 from sqltree.model import Feature, Groups, Kind, NamedTree, Split, Threshold, Value
 from sqltree.queries import expressions
@@ -69,12 +69,24 @@ def wrong_answers(tree: NamedTree, probes: list[Probe], prediction: Expr, dialec
     for probe in probes:
         with suppress(LimitError):  # no row in this warehouse can hold such a value
             cells.append([literal(probe.prediction, kind, dialect), *_cells(probe.values, features, dialect)])
-    table = constant_rows(cells, [expected, *_headings(features)], "probes", dialect)
+    build = _unnested if dialect.unnests_structs else constant_rows
+    table = build(cells, [expected, *_headings(features)], "probes", dialect)
     everything = exp.Column(this=exp.Star(), table=exp.Identifier(this="probes"))
     scored = exp.Select(expressions=[everything, named(prediction, actual.name)], from_=exp.From(this=table))
     given, wanted = (comparable(column(name.name), kind, dialect) for name in (actual, expected))
     differs = any_of([is_null(column(actual.name)), exp.NEQ(this=given, expression=wanted)])
     return exp.select("*").from_(scored.subquery("scored", copy=False), copy=False).where(differs, copy=False)
+
+
+def _unnested(rows: list[list[Expr]], columns: list[exp.Identifier], name: str, dialect: Dialect) -> Expr:
+    """Build a table of constants from one array of structs. The first struct names the columns."""
+    first: list[Expr] = [exp.Alias(this=cell, alias=c) for cell, c in zip(rows[0], columns, strict=True)]
+    structs = [
+        exp.Var(this=f"STRUCT({', '.join(one_line(cell, dialect) for cell in row)})")
+        for row in (first, *rows[1:])
+    ]
+    array = exp.Unnest(expressions=[exp.Array(expressions=structs)])
+    return exp.Select(expressions=[exp.Star()], from_=exp.From(this=array)).subquery(name, copy=False)
 
 
 def _headings(features: list[Feature]) -> list[exp.Identifier]:
@@ -84,7 +96,13 @@ def _headings(features: list[Feature]) -> list[exp.Identifier]:
 def _cells(values: tuple[Value | None, ...], features: list[Feature], dialect: Dialect) -> Iterator[Expr]:
     for value, feature in zip(values, features, strict=True):
         cell = literal(_ANY_VALUE[feature.kind] if value is None else value, feature.kind, dialect)
-        yield exp.Nullif(this=cell, expression=cell) if value is None else cell  # a NULL that has a type
+        type_ = dialect.cast_types.get(feature.kind)
+        if value is None:  # a NULL that has a type
+            yield exp.Var(this=f"CAST(NULL AS {type_})") if type_ else exp.Nullif(this=cell, expression=cell)
+        elif type_ and feature.kind == "timestamp" and dialect.timestamp == "'{}'":  # or it would be text
+            yield exp.Var(this=f"CAST({one_line(cell, dialect)} AS {type_})")
+        else:
+            yield cell
 
 
 def _rows(tree: NamedTree) -> Iterator[Row]:

@@ -1,18 +1,24 @@
 """Reads a dbt project's settings: where its files go, and which warehouses it runs on."""
 
 import os
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import yaml
 
 from sqltree.dialects import DIALECTS
-from sqltree.errors import OutputError
+from sqltree.errors import OutputError, warn
 from sqltree.files import PathLike
 from sqltree.terms import either
 
+# dbt-sqlserver and dbt-synapse wrap a model in EXEC('...'), which keeps only the database's code page.
+_IN_EXEC = replace(DIALECTS["tsql"], ascii_text=True)
+DBT_DIALECTS = DIALECTS | {"tsql": _IN_EXEC, "synapse": replace(_IN_EXEC, has_values=False)}
+
 # The dialect of each of dbt's adapter types.
-ADAPTERS = {name: name for name in DIALECTS if name != "tsql"} | {"mariadb": "mysql", "sqlserver": "tsql"}
+ADAPTERS = {name: name for name in DBT_DIALECTS if name != "tsql"} | {"mariadb": "mysql", "sqlserver": "tsql"}
 
 
 class Project:
@@ -24,7 +30,7 @@ class Project:
         self._settings = _read(file)
 
     def folders(self, resource: str) -> list[Path]:
-        """List the folders where dbt looks for a "model", "macro" or "test"."""
+        """List the folders where dbt looks for a "model", "seed", "macro" or "test"."""
         paths = self._settings.get(f"{resource}-paths") or [f"{resource}s"]
         is_plain = isinstance(paths, list) and all(isinstance(p, str) and "{" not in p for p in paths)
         if not is_plain:
@@ -33,9 +39,28 @@ class Project:
             )
         return [self.folder / path for path in paths]
 
+    def has_file_for(self, name: str) -> bool:
+        """Whether a model or a seed of this project has this name."""
+        files = (
+            file for kind in ("model", "seed") for f in self.folders(kind) for file in f.rglob(f"{name}.*")
+        )
+        return any(file.stem == name and file.suffix in (".sql", ".py", ".csv") for file in files)
+
+    def sources(self) -> set[str]:
+        """List the sources that the YAML beside the models declares, each as `source.table`."""
+        found = set()
+        for file in (file for folder in self.folders("model") for file in folder.rglob("*.y*ml")):
+            with suppress(OutputError):  # dbt reports a broken file
+                for source in _mappings(_read(file).get("sources")):
+                    found |= {
+                        f"{source.get('name')}.{t.get('name')}" for t in _mappings(source.get("tables"))
+                    }
+        return found
+
     def dialects(self) -> list[str]:
         """List the dialects of the targets in the project's profile, or none if it does not say."""
-        places = [os.environ.get("DBT_PROFILES_DIR"), self.folder, Path.home() / ".dbt"]
+        chosen = os.environ.get("DBT_ENGINE_PROFILES_DIR") or os.environ.get("DBT_PROFILES_DIR")
+        places = [chosen, self.folder, Path.home() / ".dbt"]
         files = [Path(place, "profiles.yml") for place in places if place]
         profiles = [_read(file).get(str(self._settings.get("profile"))) for file in files if file.is_file()]
         outputs = [_mapping(_mapping(profile).get("outputs")) for profile in profiles]
@@ -48,6 +73,8 @@ class Project:
                 f"{', '.join(DIALECTS)}, paste what {either('to_sql', 'sqltree export')} gives "
                 "for that dialect into a model."
             )
+        for type_ in sorted(types - ADAPTERS.keys()):
+            warn(f"sqltree writes no SQL for the adapter {type_!r}, so dbt will stop on that target.")
         return sorted({ADAPTERS[type_] for type_ in types & ADAPTERS.keys()})
 
 
@@ -59,6 +86,10 @@ def _read(file: Path) -> dict[str, Any]:
         raise OutputError(
             f"Cannot read {str(file)!r} as YAML. `dbt debug` says what is wrong with it."
         ) from None
+
+
+def _mappings(value: object) -> list[dict[str, Any]]:
+    return list(map(_mapping, value)) if isinstance(value, list) else []
 
 
 def _mapping(value: object) -> dict[str, Any]:
