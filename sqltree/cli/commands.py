@@ -84,6 +84,12 @@ def predict(**arguments: Any) -> None:
 @click.option("--dbt", metavar="DIR", help="Write a macro, a model and a test into this dbt project.")
 @click.option("--name", metavar="NAME", help="With --dbt: the name of the new model.")
 @click.option("--ref", metavar="NAME", help="With --dbt: the model that it scores.")
+@click.option("--source", metavar="SOURCE.TABLE", help="With --dbt: a source to score, in place of --ref.")
+@click.option(
+    "--fold-names/--no-fold-names",
+    default=None,
+    help="Read columns in the case that the dialect gives unquoted names, as AGE on Snowflake.",
+)
 def export(**arguments: Any) -> None:
     """Compile a tree to SQL or dbt.
 

@@ -32,7 +32,7 @@ def export(
     dialect: str | None,
     path: str | None,
     replace: bool,
-    fold_names: bool | None = None,
+    fold_names: bool | None,
     **form: Any,
 ) -> None:
     _check_form({flag(name) for name, value in form.items() if value not in (None, False)})
@@ -40,7 +40,7 @@ def export(
     if form["dbt"] is not None:
         if path is not None:
             raise click.UsageError("--output does not go with --dbt. Leave it out.")
-        ref, source = form["ref"], form.get("source")
+        ref, source = form["ref"], form["source"]
         if ref is None and source is None:
             raise click.UsageError("--dbt needs --ref or --source.")
         written = to_dbt(model, form["dbt"], form["name"], ref, dialect, source=source, fold_names=fold_names)

@@ -91,7 +91,8 @@ def most_probable_class(tree: NamedTree, shares: Sequence[Expr], dialect: Dialec
     while len(keys) > 1:
         runs = [keys[start : start + MAX_ARGUMENTS] for start in range(0, len(keys), MAX_ARGUMENTS)]
         keys = [exp.Anonymous(this=dialect.greatest, expressions=run) if run[1:] else run[0] for run in runs]
-    return pick(classes, sql(":count - :key % :count", key=keys[0], count=count), dialect)
+    rank = sql(":key % :count", key=keys[0], count=count)  # sqlglot 30.8 parses a - b % c as (a - b) % c
+    return pick(classes, exp.Sub(this=integer(count), expression=rank), dialect)
 
 
 def pick(values: Sequence[Expr], position: Expr, dialect: Dialect) -> Expr:

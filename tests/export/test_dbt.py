@@ -495,3 +495,19 @@ def test_bigquerys_probes_pass_on_its_evaluator(tmp_path):
 
     assert wrong_answers(first_branch(macro)) == 0
     assert wrong_answers("'a'") == sum(probe.prediction != "a" for probe in make_probes(model.named_tree))
+
+
+def test_the_command_takes_a_source_and_folds_names(tmp_path):
+    file, folder = tmp_path / "tree.json", project(tmp_path, {"type": "snowflake"})
+    storage.save(by_level("p"), file, False)
+    declare_source(folder, "days")
+    to_project = ["--dbt", folder, "--name", "scores", "--source", "raw.days", "--fold-names"]
+    status, written, warning = run_command(["export", file, *to_project])
+    macro, model, *_ = (Path(path).read_text() for path in written.splitlines())
+    assert (status, warning) == (0, "")
+    assert '"SKY"' in macro
+    assert "source('raw', 'days')" in model
+    for flag, name in (("--fold-names", '"SKY"'), ("--no-fold-names", '"sky"')):
+        for form in ([], ["--table", "days"]):
+            _, sql, warning = run_command(["export", file, "--dialect", "oracle", flag, *form])
+            assert (name in sql, warning) == (True, "")
