@@ -103,6 +103,7 @@ _TRINO = Dialect(
         "timestamp": "TO_UNIXTIME(WITH_TIMEZONE(x, 'UTC'))",
         "timestamptz": "TO_UNIXTIME(x)",
     },
+    float32_type="real",
     max_comparisons=500,  # an expression is compiled to one JVM method, of 64 KiB at most
     max_query_bytes=1_000_000,
 )
@@ -207,6 +208,7 @@ _RECORDS = (
             "timestamp": "toUnixTimestamp64Micro(toDateTime64(toString(x), 6, 'UTC')) / 1e6",
             "timestamptz": "toUnixTimestamp64Micro(toDateTime64(x, 6)) / 1e6",
         },
+        float32_type="Float32",
         unpivot="""
             SELECT :kept, feature, {0}
             FROM :rows AS wide_rows ARRAY JOIN :numbers AS feature, :cells AS {0}""",
@@ -222,6 +224,7 @@ _RECORDS = (
         forbidden_in_names=r"[\x00\U00010000-\U0010ffff]|\s\Z",
         max_name_bytes=64,
         epoch_seconds=dict.fromkeys(_TIMES, "TIMESTAMPDIFF(MICROSECOND, '1970-01-01', x) / 1e6"),
+        float32_type="float",
         inlines=True,
         has_values=False,
     ),

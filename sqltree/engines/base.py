@@ -60,6 +60,7 @@ class Engine(ABC):
         """An `owned` connection is sqltree's to close; any other is left as it was found."""
         self.connection = connection
         self.owned = owned
+        self._checked: tuple[exp.Expr | None, str] = (None, "")  # spares rendering a large query twice
         # Jobs that share a connection share its transaction and its settings, so they take turns.
         self._turn = _turns.setdefault(id(connection), threading.RLock())
 
@@ -89,9 +90,11 @@ class Engine(ABC):
             return self._run(commented)
 
     def render(self, statement: exp.Expr) -> str:
-        if self.dialect.double:  # an exponent alone would make a decimal there, or be misread
+        if statement is self._checked[0]:
+            return self._checked[1]
+        if self.dialect.double not in (None, "{}") or self.dialect.misreads_doubles:
             statement = with_spelled_doubles(
-                statement, self.dialect.double, all_digits=self.dialect.misreads_doubles
+                statement, self.dialect.double or "{}", all_digits=self.dialect.misreads_doubles
             )
         return (render_for_log if log.isEnabledFor(logging.DEBUG) else render)(statement, self.dialect.name)
 
@@ -103,7 +106,10 @@ class Engine(ABC):
             for case in query.find_all(exp.Case)
         ):
             return False
-        return not most_bytes or len(self.render(query).encode()) <= most_bytes * 0.9
+        if not most_bytes:
+            return True
+        self._checked = query, self.render(query)
+        return len(self._checked[1].encode()) <= most_bytes * 0.9
 
     def reusable(self, query: exp.Query) -> exp.Query:
         """Put a query that will be part of many statements in the form that is quickest to render."""
