@@ -149,3 +149,20 @@ def splits(**arguments: Any) -> None:
     from sqltree.cli import fit_splits
 
     fit_splits.splits(**arguments)
+
+
+@sqltree.command()
+@click.option("--db", metavar="URL", required=True, help="The database to check.")
+@click.option("--show-sql", is_flag=True, help="Print each statement on stderr as it is sent.")
+def doctor(**arguments: Any) -> int:
+    """Check that a database gives DuckDB's trees.
+
+    It trains and scores a small table of literals there. It reads none of your tables, and writes nothing.
+
+    \b
+    Example:
+      sqltree doctor --db sqlite:///:memory:
+    """
+    from sqltree.cli import checkup
+
+    return checkup.doctor(**arguments)

@@ -10,7 +10,9 @@ import click
 
 from sqltree.errors import SqltreeWarning
 
-_PASSWORD = re.compile(r"(://[^\s:/@]*:)\S*(?=@)|(password\s*=\s*)(?:'[^']*'|[^\s&]+)", re.IGNORECASE)
+_PASSWORD = re.compile(
+    r"(://[^\s:/@]*:)\S*(?=@)|((?:password|token)\s*=\s*)(?:'[^']*'|[^\s&]+)", re.IGNORECASE
+)
 
 
 def say(message: str) -> None:

@@ -13,7 +13,11 @@ from sqltree.errors import ParameterError
 from sqltree.model import Feature
 
 _QUERY = re.compile(r"[\s(]*(select|with|from)\s", re.IGNORECASE)
-_DATABASE_URL = re.compile(r"(duckdb|sqlite|postgres|postgresql)(\+\w+)?://", re.IGNORECASE)
+_DATABASE_URL = re.compile(
+    r"(awsathena|bigquery|chdb|clickhouse|databricks|duckdb|mssql|mysql|postgres|postgresql|redshift|sc"
+    r"|snowflake|sqlite|trino)(\+\w+)?://",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)

@@ -101,6 +101,8 @@ def _at(address: str, wanted: Dialect | None, threads: int | None, memory_limit:
         return SQLite.from_file(":memory:" if path in ("", ":memory:") else _existing(path))
     if scheme in ("postgresql", "postgres"):
         return Postgres.from_url(f"postgresql://{address.partition('://')[2]}")
+    if re.match(r"[^:/]*:[^@]*@[^/?]*@", path):  # or the rest of the password would be looked up as a host
+        raise ParameterError("That URL has an @ too many. Write one in a password as %40.")
     if scheme in _URLS:
         return _hiding(opened(lambda: _from_url(scheme, address), scheme, address), address)
     wanted = wanted or _training_dialect(alchemy.dialect_of(scheme))
