@@ -12,7 +12,7 @@ from sqlglot import exp
 from sqltree.engines.base import Creatable, Engine
 from sqltree.engines.connecting import engine_for
 from sqltree.engines.duckdb import DuckDB, DuckDBRelation
-from sqltree.engines.warehouses.dbapi import Warehouse
+from sqltree.engines.warehouses.dbapi import Warehouse, with_opaque_queries
 from sqltree.errors import DataError, EngineError, OutputError, ParameterError, suggest
 from sqltree.files import PathLike, exists_error, writing
 from sqltree.model import Column, Feature
@@ -42,7 +42,8 @@ class Table:
     @property
     def sql(self) -> str:
         """The query that gives these rows, in the database's dialect."""
-        return render(self._query, self.engine.dialect.name, pretty=True)
+        query = with_opaque_queries(self._query) if isinstance(self.engine, Warehouse) else self._query
+        return render(query, self.engine.dialect.name, pretty=True)
 
     @cached_property
     def columns(self) -> list[Column]:

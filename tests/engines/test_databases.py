@@ -45,6 +45,14 @@ def test_a_table_comes_out_as_it_went_in(site, tmp_path):
     ]
 
 
+@on("duckdb", "clickhouse", "mysql")
+def test_a_table_is_looked_up_with_one_statement(site, sent):
+    site.load("items", ROWS)
+    before = len(sent())
+    assert len(site.database.table("items").columns) == ROWS.num_columns
+    assert len(sent()) == before + 1
+
+
 def test_mistakes_are_named(site):
     table = site.load("items", ROWS)
     with pytest.raises(sqltree.SqltreeError, match=r"no table 'itemz'. Did you mean 'items'"):

@@ -14,7 +14,7 @@ import pytest
 import sqltree
 from sqltree import DecisionTreeClassifier
 from sqltree.api.database import open_source
-from tests.support.sites import DuckDBSite, on
+from tests.support.sites import ENGINES, MOST_ENGINES, DuckDBSite, on
 from tests.support.statements import before_statement
 
 ROWS = pa.table({"x": range(60), "t": list("abc") * 20, "y": [i % 3 == 0 or i > 30 for i in range(60)]})
@@ -35,9 +35,11 @@ def statements_of(table):
 
 
 def last_level(table):
-    """The number of a statement that is sent when there are scratch tables to lose."""
+    """The number of a statement that is sent late in a fit, when there is most to undo."""
     return max(
-        number for number, text in enumerate(statements_of(table), start=1) if "Add up the rows" in text
+        number
+        for number, text in enumerate(statements_of(table), start=1)
+        if re.search("Add up the rows|items", text)
     )
 
 
@@ -57,6 +59,7 @@ def ctrl_c_soon(seconds=0.5):
         timer.cancel()
 
 
+@on(*MOST_ENGINES, "trino")
 def test_a_failing_query_leaves_nothing_behind(site):
     table = site.load("items", ROWS)
     before = site.state()
@@ -69,7 +72,7 @@ def test_a_failing_query_leaves_nothing_behind(site):
     assert site.state() == before
 
 
-@on(*TRANSACTIONAL)
+@on(*TRANSACTIONAL, "mysql")
 def test_ctrl_c_before_any_statement_leaves_nothing_behind(site):
     table = site.load("items", ROWS)
     before = site.state()
@@ -79,6 +82,8 @@ def test_ctrl_c_before_any_statement_leaves_nothing_behind(site):
         assert site.state() == before, sent[number - 1]
 
 
+@pytest.mark.writes
+@on(*MOST_ENGINES)
 def test_ctrl_c_while_a_table_is_replaced_leaves_the_old_one_or_the_new(site):
     rows = site.load("items", ROWS)
     rows.create_table("scored")
@@ -91,6 +96,7 @@ def test_ctrl_c_while_a_table_is_replaced_leaves_the_old_one_or_the_new(site):
         assert len(site.database.table("scored").to_pandas()) == len(ROWS), sent[number - 1]
 
 
+@on(*(engine for engine in ENGINES if engine != "clickhouse"))
 @pytest.mark.parametrize("seconds", [0.1, 1])
 def test_ctrl_c_stops_a_query_that_is_being_planned_or_run(site, seconds):
     before = site.state()
@@ -98,7 +104,7 @@ def test_ctrl_c_stops_a_query_that_is_being_planned_or_run(site, seconds):
         fit(site.database.query(site.slow_query))
     assert site.state() == before
     assert site.execute("SELECT 1") == [(1,)]
-    if site.name == "spark":  # this needs an executor, and the slow query would hold both
+    if "spark" in site.name:  # this needs an executor, and the slow query would hold both
         assert site.execute("SELECT COUNT(*) FROM range(1000)") == [(1000,)]
 
 
@@ -141,6 +147,7 @@ def test_a_closed_connection_is_an_error(site):
         fit(table)
 
 
+@on(*MOST_ENGINES)
 def test_two_fits_may_run_at_once_on_one_connection(site):
     tables = site.load("items", ROWS), site.load("others", ROWS[:30])
     before = site.state()
@@ -161,7 +168,8 @@ def test_fits_and_predictions_on_frames_may_run_at_once():
         assert set(pool.map(fit, [ROWS] * 8)) == {fit(ROWS)}
 
 
-@on(*TRANSACTIONAL)
+@pytest.mark.writes
+@on(*TRANSACTIONAL, "mysql")
 @pytest.mark.parametrize(("ending", "rows_left"), [("COMMIT", 30), ("ROLLBACK", 60)])
 def test_an_open_transaction_is_neither_committed_nor_rolled_back(site, ending, rows_left):
     table = site.load("items", ROWS)

@@ -125,7 +125,7 @@ class SparkConnectSite(SparkSite):
 
 
 class ClickHouseSite(Site):
-    slow_query = None  # in this process, the client cannot cancel one
+    """It has no slow query, since the client cannot cancel one that runs in this process."""
 
     def __init__(self, writes):
         pytest.importorskip("chdb", reason="chdb is not installed")

@@ -72,6 +72,9 @@ class Warehouse(Engine):
 
     # What sqltree asks
 
+    def render(self, statement: exp.Expr) -> str:
+        return super().render(with_opaque_queries(statement))
+
     def columns(self, source: Relation) -> list[Column]:
         catalog = self.catalog
         if catalog.describing:
@@ -206,3 +209,17 @@ class Warehouse(Engine):
             tuple(float(np.float32(x)) if single and x else x for x, single in zip(row, singles, strict=True))
             for row in rows
         ]
+
+
+def with_opaque_queries(statement: exp.Expr) -> exp.Expr:
+    """Make a user's query pass for a table's name, since sqlglot looks into subqueries for some dialects."""
+
+    def is_typed(node: exp.Expr) -> bool:
+        return isinstance(node, exp.Subquery) and isinstance(node.this, exp.Var) and bool(node.alias)
+
+    def opaque(node: exp.Expr) -> exp.Expr:
+        if not is_typed(node):
+            return node
+        return exp.Table(this=exp.Var(this=f"({node.this.name})"), alias=node.args["alias"])
+
+    return statement.transform(opaque) if any(map(is_typed, statement.walk())) else statement

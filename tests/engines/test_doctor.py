@@ -1,0 +1,94 @@
+"""`sqltree doctor`, on real engines, and on the nearest that can be run for BigQuery and Databricks."""
+
+import re
+from dataclasses import replace
+from datetime import UTC, datetime
+from decimal import Decimal
+
+import pyarrow as pa
+import pytest
+
+import sqltree
+from sqltree.api.doctor import examine
+from sqltree.engines.sqlite import SQLite
+from tests.support.command import run_command
+from tests.support.sites import on
+
+
+def differences(database):
+    return {finding.check: finding.difference for finding in examine(database) if finding.difference}
+
+
+@pytest.mark.slow
+@on("duckdb", "postgres", "clickhouse", "mysql", "trino")
+def test_a_sound_engine_passes_with_no_writes(site):
+    before = site.state()
+    assert differences(site.database) == {}
+    assert site.state() == before
+
+
+@pytest.mark.slow
+def test_an_engine_that_ignores_case_fails(monkeypatch):
+    exact = {**SQLite.dialect.exact, "text": "x COLLATE NOCASE"}
+    monkeypatch.setattr(SQLite, "dialect", replace(SQLite.dialect, exact=exact))
+    status, stdout, _ = run_command(["doctor", "--db", "sqlite:///:memory:"])
+    assert status == 1
+    assert re.search(r"^ok +values$", stdout, re.MULTILINE)
+    assert re.search(r"^DIFFERS +ID3: ", stdout, re.MULTILINE)
+
+
+class Evaluator:
+    """Makes a DB-API connection, and its cursor, of a function that gives a query's description and rows."""
+
+    def __init__(self, evaluate):
+        self._evaluate = evaluate
+
+    def cursor(self):
+        return Evaluator(self._evaluate)
+
+    def execute(self, statement):
+        self.description, self._rows = self._evaluate(statement)
+
+    def fetchall(self):
+        rows, self._rows = self._rows, []
+        return rows
+
+    def fetchmany(self, size):
+        return self.fetchall()
+
+    def close(self):
+        self._rows = []
+
+
+@on("spark")
+def test_the_sql_for_databricks_trains_on_spark(site):
+    def evaluate(statement):
+        frame = site.connection.sql(statement)
+        return frame.dtypes, frame.collect()
+
+    times = [datetime(2024, 1, 1 + i % 28) for i in range(60)]
+    rows = pa.table(
+        {
+            "at": times,
+            "instant": [time.replace(tzinfo=UTC) for time in reversed(times)],
+            "cents": [Decimal(i * 7 % 60) / 4 for i in range(60)],
+            "t": ["a", "${y}", None] * 20,
+            "y": [i % 3 == 0 or i % 28 > 20 for i in range(60)],
+        }
+    )
+    site.load("items", rows)
+    database = sqltree.connect(Evaluator(evaluate), dialect="databricks")
+    table = database.table("items")
+    assert [c.kind for c in table.columns] == ["timestamp", "timestamptz", "decimal", "text", "boolean"]
+    trees = [sqltree.DecisionTreeClassifier(max_depth=2).fit(each, target="y") for each in (table, rows)]
+    assert trees[0].to_sql() == trees[1].to_sql()
+    with pytest.raises(sqltree.SqltreeError, match="Did you mean 'items'"):
+        database.table("itemz")
+
+
+@pytest.mark.engine
+def test_the_sql_for_bigquery_passes_on_the_googlesql_evaluator():
+    pytest.importorskip("zetasql", reason="zetasql is not installed")
+    from tests.engines.googlesql import evaluate
+
+    assert differences(sqltree.connect(Evaluator(evaluate), dialect="bigquery")) == {}
