@@ -127,7 +127,7 @@ def _borrowing(borrowed: alchemy.Borrowed, wanted: Dialect | None) -> Engine:
         borrowed.give_back()
         raise
     # Tables outlive their Database, so the connection goes back on closing, or else with the last of them.
-    engine.close = weakref.finalize(engine, borrowed.give_back)  # type: ignore[method-assign, assignment]
+    engine.close = weakref.finalize(engine, borrowed.give_back)  # type: ignore[method-assign]
     return _hiding(engine, borrowed.url)
 
 

@@ -131,7 +131,7 @@ class Spark(Engine):
                 return in_background(tagged, lambda: self.connection.interruptTag(tag))
             from pyspark import inheritable_thread_target
 
-            inheriting = inheritable_thread_target(self.connection)(tagged)
+            inheriting: Callable[[], T] = inheritable_thread_target(self.connection)(tagged)
             return in_background(inheriting, lambda: context.cancelJobsWithTag(tag))
 
     def _run(self, statement: str) -> list[Row]:

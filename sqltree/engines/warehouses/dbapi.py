@@ -161,14 +161,14 @@ class Warehouse(Engine):
     def _executed(self, statement: str) -> Iterator[Any]:
         """Run a statement, and give its cursor. If the driver opens a transaction for it, that is ended."""
         was_idle = not (self._in_snapshot or self._in_transaction())
-        with finishing(lambda: was_idle and self._end_transaction()):
+        with finishing(lambda: self._end_transaction() if was_idle else None):
             cursor = self._call(self._cursor)
             try:
                 self._call(lambda: self._execute(cursor, statement), cursor)
                 yield cursor
             finally:
                 with suppress(EngineError):
-                    self._call(cursor.close)
+                    self._call(cursor.close, cursor)
             if was_idle:
                 self._end_transaction(keep=True)
 
