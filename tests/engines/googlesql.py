@@ -31,9 +31,8 @@ def _setting():
     language = LanguageOptions.maximum_features()
     language.product_mode = ProductMode.PRODUCT_EXTERNAL
     functions = ZetaSQLBuiltinFunctionOptions(language_options=language)
-    return AnalyzerOptions(language_options=language), CatalogBuilder("db").with_builtin_functions(
-        functions
-    ).build()
+    options = AnalyzerOptions(language_options=language, default_timezone="UTC")  # as BigQuery's is
+    return options, CatalogBuilder("db").with_builtin_functions(functions).build()
 
 
 def _value(cell):
