@@ -72,6 +72,9 @@ class Warehouse(Engine):
 
     # What sqltree asks
 
+    def render(self, statement: exp.Expr) -> str:
+        return super().render(with_opaque_queries(statement))
+
     def columns(self, source: Relation) -> list[Column]:
         catalog = self.catalog
         if catalog.describing:
@@ -158,14 +161,14 @@ class Warehouse(Engine):
     def _executed(self, statement: str) -> Iterator[Any]:
         """Run a statement, and give its cursor. If the driver opens a transaction for it, that is ended."""
         was_idle = not (self._in_snapshot or self._in_transaction())
-        with finishing(lambda: was_idle and self._end_transaction()):
+        with finishing(lambda: self._end_transaction() if was_idle else None):
             cursor = self._call(self._cursor)
             try:
                 self._call(lambda: self._execute(cursor, statement), cursor)
                 yield cursor
             finally:
                 with suppress(EngineError):
-                    self._call(cursor.close)
+                    self._call(cursor.close, cursor)
             if was_idle:
                 self._end_transaction(keep=True)
 
@@ -206,3 +209,17 @@ class Warehouse(Engine):
             tuple(float(np.float32(x)) if single and x else x for x, single in zip(row, singles, strict=True))
             for row in rows
         ]
+
+
+def with_opaque_queries(statement: exp.Expr) -> exp.Expr:
+    """Make a user's query pass for a table's name, since sqlglot looks into subqueries for some dialects."""
+
+    def is_typed(node: exp.Expr) -> bool:
+        return isinstance(node, exp.Subquery) and isinstance(node.this, exp.Var) and bool(node.alias)
+
+    def opaque(node: exp.Expr) -> exp.Expr:
+        if not is_typed(node):
+            return node
+        return exp.Table(this=exp.Var(this=f"({node.this.name})"), alias=node.args["alias"])
+
+    return statement.transform(opaque) if any(map(is_typed, statement.walk())) else statement
