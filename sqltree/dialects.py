@@ -35,6 +35,7 @@ class Dialect:
     is_nan: Mapping[str, str] = field(default_factory=dict)
     nan_is_greatest: bool = True  # otherwise every comparison with NaN is false
     ignores_trailing_spaces: bool = False
+    views_garble_text: bool = False  # a view spoils a literal that is compared with bytes
 
     # Names
     folds_to: Literal["lower", "upper"] | None = None  # the case of a name that is written without quotes
@@ -221,6 +222,7 @@ _RECORDS = (
         infinity=None,
         control_character=None,
         exact={"text": "CAST(CAST(x AS CHAR) AS BINARY)"},
+        views_garble_text=True,
         forbidden_in_names=r"[\x00\U00010000-\U0010ffff]|\s\Z",
         max_name_bytes=64,
         epoch_seconds=dict.fromkeys(_TIMES, "TIMESTAMPDIFF(MICROSECOND, '1970-01-01', x) / 1e6"),

@@ -48,7 +48,9 @@ def comparable(column: Expr, kind: Kind, dialect: Dialect) -> Expr:
 def compared(value: Value, kind: Kind, dialect: Dialect) -> Expr:
     """Spell a value as the literal to compare with a `comparable` column."""
     marked = isinstance(value, str) and dialect.ignores_trailing_spaces
-    return literal(f"{value}{END_MARK}" if marked else value, kind, dialect)
+    spelling = literal(f"{value}{END_MARK}" if marked else value, kind, dialect)
+    needs_cast = dialect.views_garble_text and isinstance(value, str) and not value.isascii()
+    return spelled("CAST(x AS BINARY)", spelling, dialect) if needs_cast else spelling
 
 
 def is_missing(column: Expr, kind: Kind, dialect: Dialect) -> Expr:

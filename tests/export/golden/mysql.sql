@@ -7,7 +7,7 @@ CASE
   WHEN `day` <= DATE '2024-02-29' THEN 9
   WHEN `seen` <= TIMESTAMP '2024-02-29 12:30:00' THEN 11
   WHEN `paid` <= TIMESTAMP '2024-02-29 00:00:00.000001+00:00' THEN 13
-  WHEN CAST(CAST(`色泽` AS CHAR) AS BINARY) IN ('O''Neil', 'a\\b', '${y}', 'a\nb', '雨', 'a ') THEN 15
+  WHEN CAST(CAST(`色泽` AS CHAR) AS BINARY) IN ('O''Neil', 'a\\b', '${y}', 'a\nb', CAST('雨' AS BINARY), 'a ') THEN 15
   WHEN `member` = TRUE THEN 17
   ELSE 18
 END
