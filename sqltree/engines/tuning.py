@@ -36,6 +36,10 @@ class Tuning:
     # A cross join turns this many features into rows. A wider table gets several, in one GROUP BY.
     features_a_cross_join: int = 500
 
+    # Rewriting so many rows costs about as much as sending them through this many levels again.
+    min_rerouted_rows: int = 200_000
+    max_unstored_levels: int = 3
+
     # A level of more nodes than this is recounted in several statements.
     max_nodes_a_statement: int = 1000
 

@@ -31,8 +31,9 @@ def test_a_binned_fit_sends_at_most_seven_statements_besides_one_a_level(sent, c
     caplog.set_level("INFO", "sqltree.fit")
     caplog.handler.setLevel("DEBUG")
     tree = cart(criterion, max_depth=3, max_bins=255).fit(table, target="y")
-    assert len(sent(READS_THE_SOURCE)) == 3 + 7
-    assert "Made 10 scans" in caplog.text
+    scans = len(sent(READS_THE_SOURCE))
+    assert scans == 3 + (6 if classes else 7)  # a classifier's leaves are known from the last level's counts
+    assert f"Made {scans} scans" in caplog.text
     assert not sent(r"CREATE(?s:.*)" + READS_THE_SOURCE)
     assert file_text(tree) == file_text(cart(criterion, max_depth=3, max_bins=255).fit(rows, target="y"))
 
@@ -61,7 +62,7 @@ def test_a_statement_that_cannot_be_split_small_enough_is_refused(monkeypatch):
         cart().fit(in_sqlite(mixed_table(1))[1], target="y")
 
 
-@pytest.mark.parametrize("level", [0, 1, 2])
+@pytest.mark.parametrize("level", [1, 2])
 @pytest.mark.parametrize(
     "change",
     [
@@ -73,15 +74,13 @@ def test_a_statement_that_cannot_be_split_small_enough_is_refused(monkeypatch):
 def test_a_change_between_levels_is_an_error(sent, caplog, change, level):
     connection, table = in_sqlite(mixed_table(2, rows=1000))
     caplog.clear()
-    cart(max_depth=2).fit(table, target="y")
-    number = sent().index(sent("Count the rows by node|Add up the rows")[level]) + 1
-    if level == 0 and change.startswith("UPDATE"):
-        number = sent().index(sent("Find the values on either side|Add up the rows")[0]) + 1
+    cart(max_depth=3).fit(table, target="y")
+    number = sent().index(sent("Count the rows by node")[level]) + 1
     with (
         pytest.raises(sqltree.SqltreeError, match="source changed"),
         before_statement(number, lambda: connection.execute(change)),
     ):
-        cart(max_depth=2).fit(table, target="y")
+        cart(max_depth=3).fit(table, target="y")
 
 
 @pytest.mark.parametrize("values", [[-1e-320, 0.0, 1e-320, 3.0], [-5e8, 0.0, 0.1, 1e9], [0.1, 0.2, 0.3, 0.7]])

@@ -76,9 +76,11 @@ def recounts(
     scales: Relation | None,
     scale_columns: Sequence[str],
     totals: Sequence[Expr],
+    radices: Sequence[int] | None,
 ) -> exp.Query:
     """Sum rows that are not stored by feature, `keys` and bin: first the counts' sums, and then the `totals`.
 
+    With `radices`, those keys are the digits of one number, since that is quicker to group by.
     The totals are summed in the bins of feature 0 alone. No sum is named after a column, since in ClickHouse
     a name would hide that column from the other sums.
     """
@@ -100,7 +102,20 @@ def recounts(
     sums = [*(each.unalias() for each in _sums(form)), *map(in_first_feature, totals)]
     bins = {index: {"bin": field.value()} for index, field in enumerate(layout.bins)}
     named_sums = [named(value, f"sum{place}") for place, value in enumerate(sums)]
-    return grouping.grouped(counted, bins, [*keys, "bin"], named_sums, columns("node", *read, *added))
+    kept = columns("node", *read, *added)
+    if not radices:
+        return grouping.grouped(counted, bins, [*keys, "bin"], named_sums, kept)
+    cell: Expr = column("feature")
+    for digit, radix in zip([*columns(*keys), sql("COALESCE(bin, 0)")], radices[1:], strict=True):
+        cell = sql(":cell * :radix + :digit", cell=cell, radix=radix, digit=digit)
+    return query(
+        "SELECT cell, :sums FROM (SELECT :cell AS cell, feature, :kept FROM :rows AS feature_values) "
+        "AS cells GROUP BY cell",
+        sums=named_sums,
+        cell=cell,
+        kept=kept,
+        rows=grouping.unpivoted(counted, bins, kept),
+    )
 
 
 def merging(aggregate: Expr) -> str:

@@ -21,6 +21,10 @@ def description(search: Search) -> list[Expr]:
     return columns("feature", *search.candidate_keys, "missing_left", "next_position", *weights)
 
 
+def left_classes(search: Search) -> list[Expr]:
+    return [column(f"left_{name}") for name in search.objective.histogram_sums() if search.gives_classes]
+
+
 def candidate_steps(search: Search) -> dict[str, exp.Query]:
     """Give the steps that end in `two_way_splits`, in `multiway_splits`, or in both."""
     steps = total_steps(search) | walk_steps(search)
@@ -47,7 +51,11 @@ def two_way_splits(search: Search) -> exp.Query:
         gain = sql(discounted, "duckdb", among=among(search.discounted), gain=gain)
     result = duckdb_query(
         "SELECT node, :description, :gain AS gain FROM sides WHERE :allowed",
-        description=[*description(search), *([_left_branch(search)] if search.follows_rpart else [])],
+        description=[
+            *description(search),
+            *left_classes(search),
+            *([_left_branch(search)] if search.follows_rpart else []),
+        ],
         gain=gain,
         allowed=is_allowed(search),
     )

@@ -36,6 +36,7 @@ class Search:
     min_gain: float | None = None  # for each unit of weight
     heavy_classes: tuple[int, ...] = ()  # to order the levels by, where there are too many for all subsets
     discounted: tuple[int, ...] = ()  # features that lose, for each level, their node's `chance_gain`
+    gives_classes: bool = False  # a winner comes with the rows of each class on its left side
     count_bits: int = 0  # if the sums are counts of so many bits, several can share one running sum
 
     # rpart's rules

@@ -45,16 +45,16 @@ class Descent:
     def __getitem__(self, node: int) -> Totals:
         return self.totals.get(node, self._no_rows)
 
-    def step(self, splits: Iterable[tuple[int, Split]], *, is_last: bool = False) -> list[Move]:
+    def step(self, splits: Iterable[tuple[int, Split]]) -> list[Move]:
         """Move the rows of these nodes to their children, and let go of all other rows."""
-        moves = self.route(splits, is_last=is_last)
+        moves = self.route(splits)
         self.settle(moves)
         return moves
 
-    def route(self, splits: Iterable[tuple[int, Split]], *, is_last: bool = False) -> list[Move]:
+    def route(self, splits: Iterable[tuple[int, Split]], *, keep: bool = True) -> list[Move]:
         """Take the first half of a `step`: move the rows."""
         moves = plan_moves(splits, self.rows.layout.keys)
-        self.rows.route(moves, is_last=is_last)
+        self.rows.route(moves, keep=keep)
         return moves
 
     def settle(self, moves: Sequence[Move], add_up: AddUp | None = None) -> None:

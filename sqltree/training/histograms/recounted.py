@@ -4,11 +4,14 @@ That one statement gives both the children's totals and their histograms. It cou
 of a split, since the other is their parent less that one.
 """
 
+import math
 from collections.abc import Mapping, Sequence
 from copy import copy
+from functools import partial
 
 import numpy as np
 import pandas as pd
+from sqlglot import exp
 
 from sqltree.engines.local import Workspaces
 from sqltree.errors import SourceChangedError
@@ -16,11 +19,12 @@ from sqltree.model import Split
 from sqltree.objectives.totals import Totals
 from sqltree.queries.histograms import counts
 from sqltree.queries.histograms.histogram import HistogramFormat, histograms
+from sqltree.queries.unpivot import RowsWith
 from sqltree.sql.build import Relation
 from sqltree.training.grouping import feature_grouping
 from sqltree.training.histograms.descent import Descent
 from sqltree.training.histograms.recounted_rows import RecountedRows
-from sqltree.training.histograms.routing import Move, leaves_rows_waiting
+from sqltree.training.histograms.routing import Move, are_foretold, foretold_totals, leaves_rows_waiting
 from sqltree.training.histograms.source import HistogramSource, OpenNode
 from sqltree.training.histograms.subtraction import LevelHistograms
 from sqltree.training.splits.key_splits import OrientedSplit
@@ -55,7 +59,10 @@ class RecountedSource(HistogramSource):
         moves = descent.route(splits.items())
         # Fragments need a pass of their own, once the other rows have shown each branch's share.
         can_count_now = not is_last and not any(self._may_wait(x) and not _weights(x) for x in moves)
-        descent.settle(moves, (lambda scales: self._count_children(moves, scales)) if can_count_now else None)
+        if can_count_now:
+            descent.settle(moves, partial(self._count_children, moves))
+        else:
+            descent.settle(moves, partial(foretold_totals, moves) if are_foretold(splits.values()) else None)
         for move in moves:
             parent, own = parents[move.node], {child: descent[child] for child in move.children}
             self._check(move, parent, list(own.values()))
@@ -132,15 +139,30 @@ class RecountedSource(HistogramSource):
         table = space.engine.constants({"node": list(nodes), **scales}) if scales else None
         totals = form.objective.total_sums() if with_totals else []
         grouping = feature_grouping(space.engine, rows=0, features=len(rows.layout.bins))
-        queries = rows.queries(
-            lambda rows_with: counts.recounts(
-                grouping, rows_with, rows.layout, form, keys, table, list(scales), totals
-            ),
-            list(nodes),
+        sizes = [
+            len(rows.layout.bins),
+            max(nodes) + 1,
+            *[form.objective.labels] * (len(keys) - 1),
+            rows.bin_radix,
+        ]
+        radices = sizes if 0 < math.prod(sizes) < 2**31 else None
+
+        def counting(rows_with: RowsWith) -> exp.Query:
+            return counts.recounts(
+                grouping, rows_with, rows.layout, form, keys, table, list(scales), totals, radices
+            )
+
+        purpose = "Count the rows by node, feature and bin."
+        found = np.concatenate(
+            [space.fetch_numbers(query, purpose) for query in rows.queries(counting, list(nodes))]
         )
-        parts = [space.fetch_numbers(query, "Count the rows by node, feature and bin.") for query in queries]
+        if radices:
+            if not ((found[:, 0] >= 0) & (found[:, 0] < math.prod(radices))).all():
+                raise SourceChangedError
+            *digits, bins = np.unravel_index(found[:, 0].astype(int), radices)
+            found = np.column_stack([*digits, np.where(bins, bins, np.nan), found[:, 1:]])
         names = ["feature", *keys, "bin", *form.row_amounts, *(f"total{i}" for i in range(len(totals)))]
-        return pd.DataFrame(np.concatenate(parts), columns=names)
+        return pd.DataFrame(found, columns=names)
 
 
 def _weights(move: Move) -> tuple[float, float] | None:

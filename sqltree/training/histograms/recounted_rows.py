@@ -47,6 +47,12 @@ class RecountedRows(RoutedRows):
         self._paths = {root: _Path(root) for root in range(roots)}
         self._has_one_start = roots == 1
 
+    @property
+    def bin_radix(self) -> int:
+        """One more than the greatest bin, or 0 if some feature is counted by its keys."""
+        counts = self._encoding.bin_counts
+        return max(counts.values()) + 1 if len(counts) == len(self.layout.bins) else 0
+
     def fetch(self, by_node: Callable[[Relation], exp.Query], purpose: str) -> list[Row]:
         queries = self.queries(lambda rows_with: by_node(rows_with([])), list(self._paths))
         return [row for query in queries for row in self.space.fetch(query, purpose)]
@@ -68,7 +74,7 @@ class RecountedRows(RoutedRows):
                 f"Leave out the features with the most levels, or set {terms.parameter('max_depth')}."
             )
 
-    def route(self, moves: Sequence[Move], *, is_last: bool = False) -> None:
+    def route(self, moves: Sequence[Move], *, keep: bool = True) -> None:
         parents = [move.node for move in moves]
         if len(set(parents)) < len(parents):
             copies = self.space.engine.constants({"original": parents, "copy_node": range(len(moves))})

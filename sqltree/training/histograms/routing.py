@@ -1,7 +1,7 @@
 """A level's splits, as the small tables that the routing query joins to."""
 
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from sqlglot import exp
@@ -9,9 +9,10 @@ from sqlglot import exp
 from sqltree.engines.base import Constants
 from sqltree.model import Split, Test
 from sqltree.model.tree import branch_count
+from sqltree.objectives.totals import Totals
 from sqltree.queries.histograms.routes import Comparison, SplitTables, TestRound
 from sqltree.queries.prepare.layout import Field
-from sqltree.training.splits.key_splits import Cut, EachLevel, LevelGroups
+from sqltree.training.splits.key_splits import Cut, EachLevel, LevelGroups, OrientedSplit
 
 
 class Move(NamedTuple):
@@ -38,6 +39,19 @@ def plan_moves(splits: Iterable[tuple[int, Split]], keys: Sequence[Field]) -> li
 
 def leaves_rows_waiting(split: Split, keys: Sequence[Field]) -> bool:
     return isinstance(split.missing, str) and keys[split.test.feature].has_gaps
+
+
+def foretold_totals(moves: Sequence[Move], parents: Mapping[int, Totals]) -> dict[int, Totals]:
+    """Give the children's totals as the search found them, for splits that `are_foretold`."""
+    found: dict[int, Totals] = {}
+    for _, split, (first, second) in moves:
+        assert isinstance(split, OrientedSplit) and split.first_child
+        found |= {first: split.first_child, second: parents[second].minus(split.first_child)}
+    return found
+
+
+def are_foretold(splits: Iterable[Split]) -> bool:
+    return all(isinstance(split, OrientedSplit) and split.first_child for split in splits)
 
 
 def split_tables(

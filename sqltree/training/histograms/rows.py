@@ -22,8 +22,11 @@ class RoutedRows(ABC):
         """Run a query that adds the rows up by node. It may be run on a few nodes at a time."""
 
     @abstractmethod
-    def route(self, moves: Sequence[Move], *, is_last: bool = False) -> None:
-        """Send the rows to their children, and let go of the rows of all other nodes."""
+    def route(self, moves: Sequence[Move], *, keep: bool = True) -> None:
+        """Send the rows to their children, and let go of the rows of all other nodes.
+
+        Unless they are to `keep` their new nodes, each later read routes them again.
+        """
 
     @abstractmethod
     def spread(self, shares: Constants) -> "RoutedRows":

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 from sqltree.engines.local import Workspaces
 from sqltree.model import Split
@@ -12,7 +13,7 @@ from sqltree.sql.build import Relation
 from sqltree.training.histograms.counting import Counter
 from sqltree.training.histograms.descent import Descent
 from sqltree.training.histograms.refinement import Refiner
-from sqltree.training.histograms.routing import Move, split_tables
+from sqltree.training.histograms.routing import Move, are_foretold, foretold_totals, split_tables
 from sqltree.training.histograms.source import HistogramSource, OpenNode
 from sqltree.training.histograms.stored_rows import StoredRows
 from sqltree.training.histograms.subtraction import LevelHistograms
@@ -36,6 +37,7 @@ class StoredSource(HistogramSource):
         self._engine = spaces.data.engine
         self._form = form
         self._refiner = refiner
+        self._unstored_levels = 0
         self._counter = Counter(spaces.data, rows.layout)
         min_rows = self._engine.tuning.min_subtracted_rows if has_few_bins else math.inf
         self._level = LevelHistograms(spaces.local, form, min_rows)
@@ -58,7 +60,10 @@ class StoredSource(HistogramSource):
     def descend(self, splits: Mapping[int, Split], *, is_last: bool) -> dict[int, dict[int, Totals]]:
         descent, parents, children = self._descent, self._descent.totals, {}
         self._counter.close()
-        for move in descent.step(splits.items(), is_last=is_last):
+        is_foretold = are_foretold(splits.values())
+        moves = descent.route(splits.items(), keep=not is_last and self._stores_level(is_foretold))
+        descent.settle(moves, partial(foretold_totals, moves) if is_foretold else None)
+        for move in moves:
             children[move.node] = {child: descent[child] for child in move.children}
             self._level.note_split(move.node, parents[move.node], children[move.node])
         return children
@@ -67,6 +72,13 @@ class StoredSource(HistogramSource):
         for part in (self._counter, self._level, self._refiner, self._rows):
             if part:
                 part.close()
+
+    def _stores_level(self, is_foretold: bool) -> bool:
+        """Say whether to rewrite the rows now. Many rows that are read only once a level can wait."""
+        tuning, rows = self._engine.tuning, sum(node.stored_rows for node in self._descent.totals.values())
+        may_wait = is_foretold and not self._refiner and rows >= tuning.min_rerouted_rows
+        self._unstored_levels = (self._unstored_levels + 1) % (tuning.max_unstored_levels + 1) * may_wait
+        return not self._unstored_levels
 
     def _count(self, nodes: Mapping[int, Totals]) -> Relation:
         has_others = len(nodes) < len(self._descent.totals)

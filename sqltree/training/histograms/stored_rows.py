@@ -28,10 +28,10 @@ class StoredRows(RoutedRows):
     def fetch(self, by_node: Callable[[Relation], exp.Query], purpose: str) -> list[Row]:
         return self.space.fetch(by_node(self.relation), purpose)
 
-    def route(self, moves: Sequence[Move], *, is_last: bool = False) -> None:
+    def route(self, moves: Sequence[Move], *, keep: bool = True) -> None:
         tables = split_tables(moves, self.layout.keys, self.space.engine.constants)
         self.relation = routes.routed(self.relation, self.layout, tables)
-        if not is_last:  # the last level is read too few times to be worth storing
+        if keep:
             self.relation = self.scratch.replace(self.relation, "rows", "Send each row to its child node.")
 
     def spread(self, shares: Constants) -> RoutedRows:

@@ -7,6 +7,7 @@ from functools import lru_cache
 
 from sqltree.algorithms import C45_MARGIN, Algorithm
 from sqltree.model import Groups, IsMissing, Split, Test, Threshold
+from sqltree.objectives.totals import Totals
 from sqltree.queries.prepare.bins import last_key
 from sqltree.queries.search.plan import SplitKind, gray_subset
 from sqltree.queries.search.winners import Winner
@@ -59,6 +60,7 @@ class OrientedSplit(Split):
 
     left: int = 0  # the branch that rpart calls so. Its rules settle several ties by that
     weights: tuple[float, float] | None = None  # of two children, in stored units, if they are known already
+    first_child: Totals | None = None  # likewise
 
 
 def winning_split(algorithm: Algorithm, winner: Winner, levels: int) -> OrientedSplit:
@@ -74,7 +76,9 @@ def winning_split(algorithm: Algorithm, winner: Winner, levels: int) -> Oriented
         missing = 1 - winner.left_branch
     else:
         missing = int(winner.right_weight > winner.left_weight)
-    return OrientedSplit(test, missing, left=winner.left_branch, weights=weights)
+    return OrientedSplit(
+        test, missing, left=winner.left_branch, weights=weights, first_child=_left_totals(winner)
+    )
 
 
 def on_keys(split: Split, encoding: Encoding) -> Split:
@@ -87,6 +91,15 @@ def on_keys(split: Split, encoding: Encoding) -> Split:
 
     missing = "stop" if split.missing == "spread" else split.missing
     return Split(converted(split.test), missing, tuple(map(converted, split.surrogates)))
+
+
+def _left_totals(winner: Winner) -> Totals | None:
+    rows, classes = winner.left_weight, tuple(winner.left_classes)
+    return (
+        Totals(int(rows), rows, rows, (rows - classes[0], *classes) if len(classes) == 1 else classes)
+        if classes
+        else None
+    )
 
 
 def _winning_test(algorithm: Algorithm, winner: Winner, levels: int) -> Test:

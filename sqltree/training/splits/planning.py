@@ -26,7 +26,7 @@ def plan_search(
     by_subset = algorithm.categorical_split == "subset"
     most_levels = max(encoding.max_bins, AUTO_BINS) if encoding.max_bins and by_subset else math.inf
     fixed_point = form.objective.fixed_point
-    are_counts = form.objective.labels and fixed_point.unit == 1 and not fixed_point.is_weighted
+    are_counts = bool(form.objective.labels) and fixed_point.unit == 1 and not fixed_point.is_weighted
     is_large = rows * len(known) >= tuning.min_stored_values
     search = Search(
         form,
@@ -38,6 +38,9 @@ def plan_search(
         min_leaf=algorithm.min_leaf_rows(rows),
         min_gain=algorithm.min_gain,
         discounted=tuple(index for index, count in levels.items() if count > most_levels),
+        gives_classes=algorithm.missing == "learn"
+        and are_counts
+        and not (fixed_point.columns or form.has_class_rows),
         count_bits=encoding.rows.bit_length() if are_counts and is_large else 0,
         follows_rpart=algorithm.follows_rpart,
     )
