@@ -317,7 +317,7 @@ def test_duckdbs_queries_need_no_copy_to_be_rendered(name, monkeypatch):
 @pytest.mark.slow
 @pytest.mark.parametrize(("site", "features"), [("postgres", 1100), ("sqlite", 1999)], indirect=["site"])
 def test_a_table_about_as_wide_as_the_engine_allows_trains(site, features):
-    x = np.random.default_rng(0).normal(size=(features, 40))
+    x = np.random.default_rng(0).normal(size=(features, 40)).astype("float32")
     rows = pa.table({**{f"x{i}": column for i, column in enumerate(x)}, "y": (x[-1] > 0) + 2 * (x[600] > 0)})
     trees = [DecisionTreeClassifier(max_depth=2).fit(x, target="y") for x in (site.load("items", rows), rows)]
     assert_same_tree(*trees)
