@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from itertools import islice
 from typing import Any, Self, TypeVar
@@ -142,21 +142,21 @@ class Spark(Engine):
         settings = self.connection.conf
         to_restore: list[str | None] = []
 
+        def change() -> None:
+            before = settings.get(_INFERS_FILTERS, None)
+            settings.set(_INFERS_FILTERS, "false")
+            to_restore.append(before)
+
         def restore() -> None:
             for before in to_restore:
-                with self._translated_errors():
-                    if before is None:
-                        settings.unset(_INFERS_FILTERS)
-                    else:
-                        settings.set(_INFERS_FILTERS, before)
+                if before is None:
+                    settings.unset(_INFERS_FILTERS)
+                else:
+                    settings.set(_INFERS_FILTERS, before)
 
-        with finishing(restore):
-            try:
-                with self._translated_errors():
-                    to_restore.append(settings.get(_INFERS_FILTERS, None))
-                    settings.set(_INFERS_FILTERS, "false")
-            except EngineError:  # a serverless Spark refuses most settings, and this one is only for speed
-                to_restore.clear()
+        with finishing(lambda: self._cancellable(restore)):
+            with suppress(EngineError):  # a serverless Spark refuses most settings; this is only for speed
+                self._cancellable(change)
             yield Workspace(self)
 
     @contextmanager

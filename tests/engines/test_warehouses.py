@@ -126,8 +126,9 @@ def test_spark_may_refuse_a_setting(site, monkeypatch):
 
 
 def test_spark_connect_needs_no_py4j(spark_connect_url):
+    """pyspark-client is PySpark without its `core`, and without py4j."""
     script = (
-        "import sys; sys.modules['py4j'] = None; import sqltree\n"
+        "import sys; sys.modules['py4j'] = sys.modules['pyspark.core'] = None; import sqltree\n"
         "rows = sqltree.connect(sys.argv[1]).query('SELECT id AS x, id > 20 AS y FROM range(50)')\n"
         "print(sqltree.DecisionTreeClassifier().fit(rows, target='y').get_n_leaves())"
     )
