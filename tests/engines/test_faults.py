@@ -1,5 +1,6 @@
 """Whatever happens during a fit, the user's database is left as it was."""
 
+import gc
 import os
 import re
 import signal
@@ -50,6 +51,7 @@ def press_ctrl_c():
 @contextmanager
 def ctrl_c_soon(seconds=0.5):
     """Press Ctrl-C during the block. A query that ignores it would run for hours."""
+    gc.collect()  # Python drops a Ctrl-C that comes during a finalizer, and those of py4j are slow
     timer = threading.Timer(seconds, os.kill, (os.getpid(), signal.SIGINT))
     timer.start()
     try:
