@@ -31,10 +31,10 @@ def within_memory(rows, limit):
     return [entry("sqltree", "ours", rows, memory_limit=limit), entry("scikit-learn", "scikit_learn", rows)]
 
 
-def on_engine(engine):
+def on_engine(engine, rows):
     return [
-        entry("sqltree", "in_engine", MILLION, engine=engine),
-        entry("pull, then LightGBM", "in_engine", MILLION, engine=engine, pull=True),
+        entry("sqltree", "in_engine", rows, engine=engine),
+        entry("pull, then LightGBM", "in_engine", rows, engine=engine, pull=True),
     ]
 
 
@@ -86,7 +86,8 @@ RACES = {
     "cv-adult": [entry("10 folds", "ours", ADULT, prune="cv"), entry("one fit", "ours", ADULT)],
     "c45-adult": [entry("C4.5", "ours", ADULT, learner="c45"), entry("CART", "ours", ADULT)],
     "c45-gaps": [entry("C4.5", "ours", GAPS, learner="c45", scored=False), entry("CART", "ours", GAPS)],
-    **{engine: on_engine(engine) for engine in ("duckdb", "postgres", "sqlite", "clickhouse")},
+    **{engine: on_engine(engine, MILLION) for engine in ("duckdb", "postgres", "clickhouse")},
+    "sqlite": on_engine("sqlite", table(120_000)),
     "spark": [entry("sqltree", "in_engine", MILLION, engine="spark"), entry("MLlib", "mllib", MILLION)],
     "sampled": [
         entry("a sample of 2M rows", "ours", table(40 * 10**6, held_out=10**6), max_samples=2_000_000),
