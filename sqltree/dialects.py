@@ -60,6 +60,7 @@ class Dialect:
     float32_type: str | None = None  # as the engine names it
     # Gives a row for each of `:numbers` as `feature`, with its cell as `{}`, more quickly than a cross join.
     unpivot: str | None = None
+    unnest: str | None = None  # the same with no `feature`, where leaving it out saves time
     inlines: bool = False  # a subquery's expressions are worked out again wherever they are read
     numbered_texts: str | None = None  # a query of `level` and `code`, from 1, out of a JSON array
 
@@ -123,6 +124,7 @@ _TSQL = Dialect(
     max_name_bytes=128,
     rounded="CAST(ROUND(x, 0) AS BIGINT)",
     max_nesting=10,
+    float32_type="real",
     epoch_seconds=dict.fromkeys(
         _TIMES, "DATEDIFF_BIG(MICROSECOND, CAST('1970-01-01' AS DATETIME2), x) / 1e6"
     ),
@@ -154,6 +156,7 @@ _RECORDS = (
         epoch_seconds=dict.fromkeys(_TIMES, "DATE_PART('epoch', x)"),
         float32_type="real",
         unpivot="SELECT :kept, UNNEST(:numbers) AS feature, UNNEST(:cells) AS {} FROM :rows AS wide_rows",
+        unnest="SELECT :kept, UNNEST(:cells) AS {} FROM :rows AS wide_rows",
         inlines=True,
     ),
     Dialect(
@@ -210,6 +213,7 @@ _RECORDS = (
             "timestamptz": "toUnixTimestamp64Micro(toDateTime64(x, 6)) / 1e6",
         },
         float32_type="Float32",
+        unnest="SELECT :kept, {0} FROM :rows AS wide_rows ARRAY JOIN :cells AS {0}",
         unpivot="""
             SELECT :kept, feature, {0}
             FROM :rows AS wide_rows ARRAY JOIN :numbers AS feature, :cells AS {0}""",
@@ -257,7 +261,11 @@ _RECORDS = (
             "boolean": "BOOL",
         },
         max_query_bytes=1_024_000,
-        epoch_seconds=dict.fromkeys(_TIMES, "UNIX_MICROS(CAST(x AS TIMESTAMP)) / 1e6"),
+        epoch_seconds={
+            "date": "UNIX_DATE(x) * 864e2",
+            "timestamp": "UNIX_MICROS(TIMESTAMP(x, 'UTC')) / 1e6",
+            "timestamptz": "UNIX_MICROS(x) / 1e6",
+        },
     ),
     Dialect(
         "snowflake",
@@ -297,6 +305,7 @@ _RECORDS = (
         max_name_bytes=127,
         has_values=False,
         max_query_bytes=16 * 2**20,
+        float32_type="real",
         epoch_seconds=dict.fromkeys(
             _TIMES,
             "CAST(DATEDIFF(MICROSECOND, TIMESTAMP '1970-01-01', CAST(x AS TIMESTAMP)) AS FLOAT8) / 1e6",

@@ -112,7 +112,7 @@ extra_columns = together(
 source = together(
     click.argument("source", nargs=-1, required=True, metavar="SOURCE"),
     click.option("--where", metavar="SQL", help='Use only the rows that meet this, such as "year < 2020".'),
-    click.option("--db", metavar="URL", help="A .duckdb file, or a sqlite:/// or postgresql:// URL."),
+    click.option("--db", metavar="URL", help="A database file, or a URL such as postgresql:// or trino://."),
     *(
         _names(name, meaning)
         if name == "text_columns"

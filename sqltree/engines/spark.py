@@ -1,6 +1,8 @@
 """Spark, through the user's SparkSession: a classic one, or one of Spark Connect."""
 
 import re
+import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
@@ -43,6 +45,9 @@ KINDS: dict[str, Kind] = {
 
 # On a filter over many renamed columns, this takes time and memory that double with each column.
 _INFERS_FILTERS = "spark.sql.constraintPropagation.enabled"
+
+# After so long, a statement on Spark Connect is cancelled even if it has reported no task.
+MAX_PLANNING_SECONDS = 30
 
 T = TypeVar("T")
 
@@ -128,11 +133,29 @@ class Spark(Engine):
 
         with self._translated_errors():
             if context is None:  # Spark Connect
-                return in_background(tagged, lambda: self.connection.interruptTag(tag))
+                return self._cancellable_remotely(tagged, tag)
             from pyspark import inheritable_thread_target
 
             inheriting: Callable[[], T] = inheritable_thread_target(self.connection)(tagged)
             return in_background(inheriting, lambda: context.cancelJobsWithTag(tag))
+
+    def _cancellable_remotely(self, tagged: Callable[[], T], tag: str) -> T:
+        """Cancel only once tasks run. Sooner, the server drops the statement but may still start its job."""
+        has_tasks, patience = threading.Event(), time.monotonic() + MAX_PLANNING_SECONDS
+
+        def note(inflight_tasks: int, **_: object) -> None:
+            if inflight_tasks:
+                has_tasks.set()
+
+        def cancel() -> None:
+            if has_tasks.is_set() or time.monotonic() > patience:
+                self.connection.interruptTag(tag)
+
+        self.connection.registerProgressHandler(note)
+        try:
+            return in_background(tagged, cancel)
+        finally:
+            self.connection.removeProgressHandler(note)
 
     def _run(self, statement: str) -> list[Row]:
         return self._cancellable(lambda: [tuple(row) for row in self.connection.sql(statement).collect()])

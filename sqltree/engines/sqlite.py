@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Self
 
@@ -166,12 +166,12 @@ class SQLite(Engine):
     @contextmanager
     def _savepoint(self) -> Iterator[None]:
         name = scratch_name()
-        self.run(f"SAVEPOINT {name}", CREATING)
-        with finishing(lambda: self.run(f"RELEASE {name}", CREATING)):
+        self.run(f"SAVEPOINT {name}", "Start a transaction, or a part of yours.")
+        with finishing(lambda: self.run(f"RELEASE {name}", "End it.")):
             try:
                 yield
             except BaseException:
-                if self.connection.in_transaction:
+                with suppress(EngineError):  # an interrupt may have ended the transaction already
                     self.run(f"ROLLBACK TO {name}", "Undo the change.")
                 raise
 

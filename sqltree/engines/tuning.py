@@ -31,7 +31,7 @@ class Tuning:
     max_grouped_features: int = 256
 
     # In nodes with fewer rows than this, most bins hold few rows, and grouping them twice is a waste.
-    min_rows_a_grouped_node: int = 500
+    min_rows_a_grouped_node: int = 100
 
     # A cross join turns this many features into rows. A wider table gets several, in one GROUP BY.
     features_a_cross_join: int = 500

@@ -27,12 +27,20 @@ class FeatureGrouping:
     def reads_once(self, features: int) -> bool:
         return features <= (1 if self.groups_each_feature else self.features_a_cross_join)
 
-    def unpivoted(self, rows_with: RowsWith, values: FeatureValues, kept: Sequence[Expr] = ()) -> exp.Query:
+    def unpivoted(
+        self,
+        rows_with: RowsWith,
+        values: FeatureValues,
+        kept: Sequence[Expr] = (),
+        *,
+        with_feature: bool = True,
+    ) -> exp.Query:
         """Give a row for each row and `feature`, with that feature's `values` and the `kept` columns."""
         features, size, names = list(values), self.features_a_cross_join, _names(values)
         runs = (features[start : start + size] for start in range(0, len(features), size))
         return union_all(
-            self._unpivoted(rows_with(run), {i: values[i] for i in run}, names, kept) for run in runs
+            self._unpivoted(rows_with(run), {i: values[i] for i in run}, names, kept, with_feature)
+            for run in runs
         )
 
     def grouped(
@@ -69,11 +77,18 @@ class FeatureGrouping:
         )
 
     def _unpivoted(
-        self, rows: Relation, values: FeatureValues, names: Sequence[str], kept: Sequence[Expr]
+        self,
+        rows: Relation,
+        values: FeatureValues,
+        names: Sequence[str],
+        kept: Sequence[Expr],
+        with_feature: bool,
     ) -> exp.Query:
         if self.dialect.unpivot and len(names) == 1:
             numbers, cells = [integer(index) for index in values], [own[names[0]] for own in values.values()]
-            template = self.dialect.unpivot.format(names[0])
+            template = (
+                self.dialect.unpivot if with_feature else self.dialect.unnest or self.dialect.unpivot
+            ).format(names[0])
             arrays = {"numbers": exp.Array(expressions=numbers), "cells": exp.Array(expressions=cells)}
             return query(template, self.dialect.name, kept=kept, rows=rows, **arrays)
         picked = []

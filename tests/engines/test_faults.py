@@ -40,7 +40,7 @@ def last_level(table):
     return max(
         number
         for number, text in enumerate(statements_of(table), start=1)
-        if re.search("Add up the rows|items", text)
+        if re.search("sqltree: Choose|items", text)
     )
 
 

@@ -132,5 +132,6 @@ def test_spark_connect_needs_no_py4j(spark_connect_url):
         "rows = sqltree.connect(sys.argv[1]).query('SELECT id AS x, id > 20 AS y FROM range(50)')\n"
         "print(sqltree.DecisionTreeClassifier().fit(rows, target='y').get_n_leaves())"
     )
-    done = subprocess.run([sys.executable, "-c", script, spark_connect_url], capture_output=True, text=True)
+    command = [sys.executable, "-c", script, spark_connect_url]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=300)
     assert done.stdout == "2\n", done.stderr

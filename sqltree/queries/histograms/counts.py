@@ -10,6 +10,7 @@ from sqltree.queries.unpivot import FeatureGrouping, RowsWith
 from sqltree.sql.build import (
     Expr,
     Relation,
+    case,
     column,
     columns,
     duckdb_query,
@@ -80,7 +81,7 @@ def recounts(
 ) -> exp.Query:
     """Sum rows that are not stored by feature, `keys` and bin: first the counts' sums, and then the `totals`.
 
-    With `radices`, those keys are the digits of one number, since that is quicker to group by.
+    With `radices`, the keys, feature and bin are the digits of one number, which is quicker to group by.
     The totals are summed in the bins of feature 0 alone. No sum is named after a column, since in ClickHouse
     a name would hide that column from the other sums.
     """
@@ -94,27 +95,29 @@ def recounts(
     def in_first_feature(aggregate: Expr) -> Expr:
         if not scale_columns or isinstance(aggregate, exp.Count):  # a plain sum costs less than the test
             return aggregate
-        return type(aggregate)(this=sql("CASE WHEN feature = 0 THEN :x END", x=aggregate.this))
+        is_first = sql("bin < :radix", radix=radices[-1]) if radices else sql("feature = 0")
+        return type(aggregate)(this=case([(is_first, aggregate.this)]))
 
     added = {name: value for name, value in form.row_amounts.items() if value and name not in layout.amounts}
     read = ["target", *layout.amounts, *scale_columns]
     own = [*columns(*read), *(named(value, name) for name, value in added.items())]
     sums = [*(each.unalias() for each in _sums(form)), *map(in_first_feature, totals)]
-    bins = {index: {"bin": field.value()} for index, field in enumerate(layout.bins)}
     named_sums = [named(value, f"sum{place}") for place, value in enumerate(sums)]
-    kept = columns("node", *read, *added)
     if not radices:
-        return grouping.grouped(counted, bins, [*keys, "bin"], named_sums, kept)
-    cell: Expr = column("feature")
-    for digit, radix in zip([*columns(*keys), sql("COALESCE(bin, 0)")], radices[1:], strict=True):
-        cell = sql(":cell * :radix + :digit", cell=cell, radix=radix, digit=digit)
+        bins = {index: {"bin": field.value()} for index, field in enumerate(layout.bins)}
+        return grouping.grouped(counted, bins, [*keys, "bin"], named_sums, columns("node", *read, *added))
+
+    *_, features, radix = radices
+    group = sql("node * :labels + target", labels=radices[1]) if len(keys) > 1 else column("node")
+    first = named(sql(":group * :cells", group=group, cells=features * radix), "first_cell")
+    bins = {}
+    for index, field in enumerate(layout.bins):
+        known = sql("COALESCE(:bin, 0)" if field.has_gaps else ":bin", bin=field.value())
+        bins[index] = {"bin": sql(":bin + :offset", bin=known, offset=index * radix)}
     return query(
-        "SELECT cell, :sums FROM (SELECT :cell AS cell, feature, :kept FROM :rows AS feature_values) "
-        "AS cells GROUP BY cell",
+        "SELECT first_cell + bin AS cell, :sums FROM :rows AS feature_values GROUP BY first_cell + bin",
         sums=named_sums,
-        cell=cell,
-        kept=kept,
-        rows=grouping.unpivoted(counted, bins, kept),
+        rows=grouping.unpivoted(counted, bins, [first, *columns(*read, *added)], with_feature=False),
     )
 
 

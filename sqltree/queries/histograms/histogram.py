@@ -60,16 +60,17 @@ def among(features: Iterable[int]) -> Expr:
     return sql("feature IN (:features)", features=[integer(index) for index in features])
 
 
-def histograms(form: HistogramFormat, counts: Relation) -> exp.Query:
+def histograms(form: HistogramFormat, counts: Relation, *, are_bins_whole: bool = False) -> exp.Query:
     """Add up counts into histograms."""
-    # Given whole bins, DuckDB would clear an array of all possible groups for each part of a UNION ALL.
+    # If it knew the bins' range, DuckDB would clear an array of all groups for each part of a UNION ALL.
     # A weight far below the others can be stored as 0, and a bin with no weight has no mean to rank by.
     return duckdb_query(
         """
         SELECT CAST(node AS INT) AS node, CAST(feature AS SMALLINT) AS feature,
-               CAST(bin AS DOUBLE) AS bin, :label, :sums
+               :bin AS bin, :label, :sums
         FROM :counts AS counts GROUP BY ALL HAVING SUM(CAST(counts.weight AS DOUBLE)) > 0
         """,
+        bin=sql("CAST(bin AS INT)" if are_bins_whole else "CAST(bin AS DOUBLE)"),
         label=form.label,
         sums=[named(sql("SUM(CAST(:x AS DOUBLE))", x=value), name) for name, value in form.sums.items()],
         counts=counts,

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from sqlglot import exp
 
+from sqltree.limits import MAX_FEATURES
 from sqltree.queries.search.plan import Search
 from sqltree.sql.build import Expr, column, columns, duckdb_query, duckdb_sql, named, sql, table, total
 
@@ -51,6 +52,12 @@ def running_sums(
     apart: Sequence[str] = (),
 ) -> exp.Query:
     """Add up some `sums` along each walk in a step of moves. Their sort is most of what a search costs."""
+    # A large table sorts more quickly by one key than by two.
+    walk = (
+        [sql("node * :most + feature", most=MAX_FEATURES)]
+        if search.count_bits
+        else columns("node", "feature")
+    )
     result = duckdb_query(
         """
         SELECT node, feature, :keys, LEAD(position) OVER walk AS next_position, :sums, :others
@@ -62,7 +69,7 @@ def running_sums(
         ],
         others=[*others, *columns(*apart)],
         moves=exp.table_(moves),
-        walk=columns(*search.walk_keys, *apart),
+        walk=[*walk, *columns(*search.walk_keys[2:], *apart)],
     )
     if search.ranks_levels:
         result.args["windows"][0].args["order"].append("expressions", column("level"))

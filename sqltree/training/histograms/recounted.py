@@ -26,8 +26,7 @@ from sqltree.training.histograms.descent import Descent
 from sqltree.training.histograms.recounted_rows import RecountedRows
 from sqltree.training.histograms.routing import Move, are_foretold, foretold_totals, leaves_rows_waiting
 from sqltree.training.histograms.source import HistogramSource, OpenNode
-from sqltree.training.histograms.subtraction import LevelHistograms
-from sqltree.training.splits.key_splits import OrientedSplit
+from sqltree.training.histograms.subtraction import LevelHistograms, heavier_children, totals_by_subtraction
 
 
 class RecountedSource(HistogramSource):
@@ -35,7 +34,9 @@ class RecountedSource(HistogramSource):
         self._spaces = spaces
         self._rows = rows
         self._form = form
-        self._level = LevelHistograms(spaces.local, form, min_subtracted_rows=0)
+        self._level = LevelHistograms(
+            spaces.local, form, min_subtracted_rows=0, are_bins_whole=bool(rows.bin_radix)
+        )
         self._counts = pd.DataFrame()  # of the present level's `_counted` nodes
         self._counted: dict[int, Totals] = {}
         self._descent = Descent(rows, form.objective, roots, add_up=self._count_with_totals)
@@ -58,7 +59,7 @@ class RecountedSource(HistogramSource):
         self._counted = {}
         moves = descent.route(splits.items())
         # Fragments need a pass of their own, once the other rows have shown each branch's share.
-        can_count_now = not is_last and not any(self._may_wait(x) and not _weights(x) for x in moves)
+        can_count_now = not is_last and not any(self._may_wait(x) and not x.weights for x in moves)
         if can_count_now:
             descent.settle(moves, partial(self._count_children, moves))
         else:
@@ -81,24 +82,16 @@ class RecountedSource(HistogramSource):
 
     def _count_children(self, moves: Sequence[Move], parents: Mapping[int, Totals]) -> dict[int, Totals]:
         """Count the children, but for the heavier of two, and give the totals of them all."""
-        objective, heirs = self._form.objective, {}
-        for move in moves:
-            if (weights := _weights(move)) and objective.can_subtract(parents[move.children[0]]):
-                lighter, heavier = move.children[:: 1 if weights[0] <= weights[1] else -1]
-                heirs[heavier] = lighter
-        found = self._count_with_totals({node: x for node, x in parents.items() if node not in heirs})
-        rest = {
-            heir: parents[heir].minus(found.get(other, objective.no_rows)) for heir, other in heirs.items()
-        }
-        if any(totals.weight <= 0 for totals in rest.values()):
-            raise SourceChangedError
-        unsure = {heir: parents[heir] for heir, totals in rest.items() if not objective.is_sure(totals)}
-        return found | rest | (self._count_with_totals(unsure) if unsure else {})
+        objective = self._form.objective
+        heirs = heavier_children(moves, parents, objective, min_rows=0)
+        return totals_by_subtraction(
+            heirs, parents, objective, self._count_with_totals, self._count_with_totals
+        )
 
     def _check(self, move: Move, parent: Totals, children: Sequence[Totals]) -> None:
         """Stop if the children do not hold the rows that the last level's counts foretold."""
         found, expected = [sum(child.weight for child in children)], [parent.weight]
-        if weights := _weights(move):
+        if weights := move.weights:
             found = [child.weight for child in children]
             expected = [weight / self._form.objective.fixed_point.unit for weight in weights]
         rounding = 1e-6 if self._may_wait(move) else 0  # of fragments
@@ -140,9 +133,9 @@ class RecountedSource(HistogramSource):
         totals = form.objective.total_sums() if with_totals else []
         grouping = feature_grouping(space.engine, rows=0, features=len(rows.layout.bins))
         sizes = [
-            len(rows.layout.bins),
             max(nodes) + 1,
             *[form.objective.labels] * (len(keys) - 1),
+            len(rows.layout.bins),
             rows.bin_radix,
         ]
         radices = sizes if 0 < math.prod(sizes) < 2**31 else None
@@ -159,11 +152,7 @@ class RecountedSource(HistogramSource):
         if radices:
             if not ((found[:, 0] >= 0) & (found[:, 0] < math.prod(radices))).all():
                 raise SourceChangedError
-            *digits, bins = np.unravel_index(found[:, 0].astype(int), radices)
-            found = np.column_stack([*digits, np.where(bins, bins, np.nan), found[:, 1:]])
+            *digits, features, bins = np.unravel_index(found[:, 0].astype(int), radices)
+            found = np.column_stack([features, *digits, np.where(bins, bins, np.nan), found[:, 1:]])
         names = ["feature", *keys, "bin", *form.row_amounts, *(f"total{i}" for i in range(len(totals)))]
         return pd.DataFrame(found, columns=names)
-
-
-def _weights(move: Move) -> tuple[float, float] | None:
-    return move.split.weights if isinstance(move.split, OrientedSplit) else None

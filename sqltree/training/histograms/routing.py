@@ -26,6 +26,11 @@ class Move(NamedTuple):
     def waiting(self) -> int:
         return self.children.stop
 
+    @property
+    def weights(self) -> tuple[float, float] | None:
+        """The weights of its two children, in stored units, if the search found them."""
+        return self.split.weights if isinstance(self.split, OrientedSplit) else None
+
 
 def plan_moves(splits: Iterable[tuple[int, Split]], keys: Sequence[Field]) -> list[Move]:
     """Number the next level's nodes. A node may come with several splits, and its rows then take each."""

@@ -7,16 +7,18 @@ from functools import partial
 from sqltree.engines.local import Workspaces
 from sqltree.model import Split
 from sqltree.objectives.totals import Totals
+from sqltree.queries.histograms.counts import counted_rows
 from sqltree.queries.histograms.histogram import HistogramFormat, histograms
 from sqltree.queries.histograms.routes import labelled_by_child
-from sqltree.sql.build import Relation
+from sqltree.sql.build import Relation, column
 from sqltree.training.histograms.counting import Counter
-from sqltree.training.histograms.descent import Descent
+from sqltree.training.histograms.descent import Descent, add_up_nodes
 from sqltree.training.histograms.refinement import Refiner
 from sqltree.training.histograms.routing import Move, are_foretold, foretold_totals, split_tables
 from sqltree.training.histograms.source import HistogramSource, OpenNode
 from sqltree.training.histograms.stored_rows import StoredRows
-from sqltree.training.histograms.subtraction import LevelHistograms
+from sqltree.training.histograms.subtraction import LevelHistograms, heavier_children, totals_by_subtraction
+from sqltree.training.splits.key_splits import OrientedSplit
 
 
 class StoredSource(HistogramSource):
@@ -38,9 +40,14 @@ class StoredSource(HistogramSource):
         self._form = form
         self._refiner = refiner
         self._unstored_levels = 0
+        self._heirs: dict[int, int] = {}
+        self._lighter_nodes: set[int] = set()
+        self._lighter_rows = StoredRows(rows.space, rows.layout, rows.relation)  # those of `_lighter_nodes`
         self._counter = Counter(spaces.data, rows.layout)
         min_rows = self._engine.tuning.min_subtracted_rows if has_few_bins else math.inf
-        self._level = LevelHistograms(spaces.local, form, min_rows)
+        self._level = LevelHistograms(
+            spaces.local, form, min_rows, are_bins_whole=all(x.bits for x in rows.layout.bins)
+        )
 
     def histograms(self, open_nodes: Sequence[OpenNode]) -> Relation:
         nodes, rows = {node.number: node.totals for node in open_nodes}, self._rows
@@ -60,26 +67,46 @@ class StoredSource(HistogramSource):
     def descend(self, splits: Mapping[int, Split], *, is_last: bool) -> dict[int, dict[int, Totals]]:
         descent, parents, children = self._descent, self._descent.totals, {}
         self._counter.close()
+        self._lighter_rows.close()
+        self._lighter_nodes, self._heirs = set(), {}
+        rows = sum(parents[node].stored_rows for node in splits)
+        is_large = rows >= self._engine.tuning.min_rerouted_rows and not self._refiner
         is_foretold = are_foretold(splits.values())
-        moves = descent.route(splits.items(), keep=not is_last and self._stores_level(is_foretold))
-        descent.settle(moves, partial(foretold_totals, moves) if is_foretold else None)
+        subtracts = is_large and all(isinstance(x, OrientedSplit) and x.weights for x in splits.values())
+        # Many rows that are read only once a level can wait a few levels to be rewritten.
+        most_levels = self._engine.tuning.max_unstored_levels if subtracts else 0
+        self._unstored_levels = self._unstored_levels + 1 if self._unstored_levels < most_levels else 0
+        moves = descent.route(splits.items(), keep=not (is_last or self._unstored_levels))
+        if is_foretold:
+            descent.settle(moves, partial(foretold_totals, moves))
+        else:
+            descent.settle(moves, partial(self._add_up_lighter, moves) if subtracts else None)
         for move in moves:
             children[move.node] = {child: descent[child] for child in move.children}
-            self._level.note_split(move.node, parents[move.node], children[move.node])
+            heir = next((child for child in move.children if child in self._heirs), None)
+            self._level.note_split(move.node, parents[move.node], children[move.node], heir)
         return children
 
     def close(self) -> None:
-        for part in (self._counter, self._level, self._refiner, self._rows):
+        for part in (self._counter, self._level, self._refiner, self._lighter_rows, self._rows):
             if part:
                 part.close()
 
-    def _stores_level(self, is_foretold: bool) -> bool:
-        """Say whether to rewrite the rows now. Many rows that are read only once a level can wait."""
-        tuning, rows = self._engine.tuning, sum(node.stored_rows for node in self._descent.totals.values())
-        may_wait = is_foretold and not self._refiner and rows >= tuning.min_rerouted_rows
-        self._unstored_levels = (self._unstored_levels + 1) % (tuning.max_unstored_levels + 1) * may_wait
-        return not self._unstored_levels
+    def _add_up_lighter(self, moves: Sequence[Move], parents: Mapping[int, Totals]) -> dict[int, Totals]:
+        """Set the lighter children's rows aside, to be added up now and counted next."""
+        objective, rows, lighter = self._form.objective, self._rows, self._lighter_rows
+        self._heirs = heavier_children(moves, parents, objective, self._engine.tuning.min_subtracted_rows)
+        self._lighter_nodes = parents.keys() - self._heirs
+        nodes = self._engine.constants({"node": sorted(self._lighter_nodes)})
+        wanted = counted_rows(rows.relation, nodes, [column("node", "staged"), *rows.layout.carried])
+        lighter.relation = lighter.scratch.replace(
+            wanted, "lighter", "Set aside the lighter children's rows."
+        )
+        add_up, check = (partial(add_up_nodes, each, objective) for each in (lighter, rows))
+        return totals_by_subtraction(self._heirs, parents, objective, add_up, check)
 
     def _count(self, nodes: Mapping[int, Totals]) -> Relation:
-        has_others = len(nodes) < len(self._descent.totals)
-        return self._counter.count(self._rows.relation, self._form, nodes, has_others=has_others)
+        rows, present = self._rows, set(self._descent.totals)
+        if nodes.keys() <= self._lighter_nodes:
+            rows, present = self._lighter_rows, self._lighter_nodes
+        return self._counter.count(rows.relation, self._form, nodes, has_others=len(nodes) < len(present))

@@ -1,18 +1,47 @@
 """Histogram subtraction: the larger child is not counted, but is its parent less its sibling."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from sqlglot import exp
 
 from sqltree.engines.base import Workspace, by_column
 from sqltree.engines.scratch import Scratch
+from sqltree.errors import SourceChangedError
+from sqltree.objectives.objective import Objective
 from sqltree.objectives.totals import Totals
 from sqltree.queries.histograms.histogram import HistogramFormat, histograms, with_subtracted
 from sqltree.sql.build import Relation
+from sqltree.training.histograms.descent import AddUp
+from sqltree.training.histograms.routing import Move
 
 # Gives the local DuckDB the counts of these nodes.
 Count = Callable[[Mapping[int, Totals]], Relation]
+
+
+def heavier_children(
+    moves: Sequence[Move], parents: Mapping[int, Totals], objective: Objective, min_rows: float
+) -> dict[int, int]:
+    """Pick the children whose rows need not be read, each with its sibling. `parents` is by child."""
+    heirs = {}
+    for move in moves:
+        parent = parents[move.children[0]]
+        if move.weights and parent.stored_rows >= 2 * min_rows and objective.can_subtract(parent):
+            lighter, heavier = move.children[:: 1 if move.weights[0] <= move.weights[1] else -1]
+            heirs[heavier] = lighter
+    return heirs
+
+
+def totals_by_subtraction(
+    heirs: Mapping[int, int], parents: Mapping[int, Totals], objective: Objective, add_up: AddUp, check: AddUp
+) -> dict[int, Totals]:
+    """Add up the children but for the heirs, and subtract for those. `check` adds up an heir in doubt."""
+    found = add_up({node: parent for node, parent in parents.items() if node not in heirs})
+    rest = {heir: parents[heir].minus(found.get(other, objective.no_rows)) for heir, other in heirs.items()}
+    if any(totals.weight <= 0 for totals in rest.values()):
+        raise SourceChangedError
+    unsure = {heir: parents[heir] for heir, totals in rest.items() if not objective.is_sure(totals)}
+    return found | rest | (check(unsure) if unsure else {})
 
 
 class _Family(NamedTuple):
@@ -24,7 +53,15 @@ class _Family(NamedTuple):
 class LevelHistograms:
     """Makes each level's histograms in the local DuckDB, and keeps them for the next to subtract from."""
 
-    def __init__(self, local: Workspace, form: HistogramFormat, min_subtracted_rows: float) -> None:
+    def __init__(
+        self,
+        local: Workspace,
+        form: HistogramFormat,
+        min_subtracted_rows: float,
+        *,
+        are_bins_whole: bool = False,
+    ) -> None:
+        self._are_bins_whole = are_bins_whole
         self._local = local
         self._form = form
         self._min_rows = min_subtracted_rows
@@ -38,7 +75,7 @@ class LevelHistograms:
         self._heirs = {}
         own = {node: totals for node, totals in nodes.items() if node not in heirs}
         siblings = {family.sibling: family.siblings_totals for family in heirs.values()}
-        result = histograms(self._form, count(own | siblings))
+        result = histograms(self._form, count(own | siblings), are_bins_whole=self._are_bins_whole)
         if heirs and self._kept:
             constants = self._local.engine.constants
             families = by_column("node parent sibling", [(node, *x[:2]) for node, x in heirs.items()])
