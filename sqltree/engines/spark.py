@@ -3,6 +3,7 @@
 import re
 import threading
 import time
+import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
@@ -60,7 +61,9 @@ class Spark(Engine):
     def from_url(cls, url: str) -> Self:
         from pyspark.sql.connect.session import SparkSession
 
-        return cls(SparkSession(url), owned=True)
+        engine = cls(SparkSession(url), owned=True)
+        weakref.finalize(engine, engine.connection.stop)  # left open, it would hang as Python exits
+        return engine
 
     def close(self) -> None:
         if self.owned:

@@ -133,5 +133,5 @@ def test_spark_connect_needs_no_py4j(spark_connect_url):
         "print(sqltree.DecisionTreeClassifier().fit(rows, target='y').get_n_leaves())"
     )
     command = [sys.executable, "-c", script, spark_connect_url]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=300)
+    done = subprocess.run(command, capture_output=True, text=True, timeout=90)
     assert done.stdout == "2\n", done.stderr
