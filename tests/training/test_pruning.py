@@ -89,7 +89,9 @@ def test_one_standard_error_picks_the_smallest_tree_within_it():
     )
 
 
-def test_all_folds_grow_in_the_same_queries(caplog):
+def test_all_folds_grow_in_the_same_queries(caplog, tune):
+    tune(max_grouped_features=0)  # more rows would otherwise be set aside first, in statements of their own
+
     def statements(**options):
         caplog.clear()
         with caplog.at_level(logging.DEBUG, logger="sqltree.sql"):

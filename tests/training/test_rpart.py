@@ -14,7 +14,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::sqltree.SqltreeWarning")
 TIE_FREE = [
     case
     for case in oracles.cases("rpart_default", "rpart_cp001", "rpart_grow_depth3")
-    if case.marks or json.loads(case.values[0].read_text(encoding="utf-8"))["tie_free"]
+    if not case.values[0] or json.loads(case.values[0].read_text(encoding="utf-8"))["tie_free"]
 ]
 
 
@@ -70,7 +70,9 @@ def test_cart_grows_the_tree_of_rpart(path):
     np.testing.assert_allclose(tree.pruning_table_[["cp", "leaves", "error"]], table, atol=1e-9)
 
 
-@pytest.mark.parametrize("path", [case for case in TIE_FREE if case.marks or case.id.endswith("default")])
+@pytest.mark.parametrize(
+    "path", [case for case in TIE_FREE if not case.values[0] or case.id.endswith("default")]
+)
 def test_cross_validation_on_the_same_folds_gives_rparts_errors(path):
     peer, rows = oracles.load(path)
     tree = like_rpart(peer, prune="cv", cv="fold").fit(
