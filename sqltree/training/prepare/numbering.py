@@ -64,7 +64,9 @@ class RowNumbers:
         if target.classes and layout.is_packed:
             outcome = narrowed(outcome, len(target.classes))
         values = [named(outcome, "target"), *columns(*layout.amounts), *self._fold(), *field_columns(fields)]
-        rows = staging.at_root(self._keyed(self._profiles), values, all_of(foreseen))
+        # As one condition: DuckDB takes minutes to plan thousands of separate ones.
+        is_foreseen = sql("CASE WHEN :all THEN 1 ELSE 0 END = 1", all=all_of(foreseen))
+        rows = staging.at_root(self._keyed(self._profiles), values, is_foreseen)
         return staging.merged(rows, layout, columns("fold") if self._fold() else []) if merges else rows
 
     @property
