@@ -192,22 +192,16 @@ class Workspace:
         self._made += 1
         name = f"{self._prefix}_{name}_{self._made}"
         self._live[name] = None  # first, since Ctrl-C can come between the making and the noting
-        self._create(name, query, purpose)
+        self.engine.run(f"CREATE TEMPORARY TABLE {name} AS\n{self.engine.render(query)}", purpose)
         return exp.table_(name)
 
     def drop(self, table: exp.Table) -> None:
-        self._drop(table.name)
+        self.engine.run(f"DROP TABLE IF EXISTS {table.name}", DROPPING)
         self._live.pop(table.name, None)
 
     def clear(self) -> None:
         for name in list(self._live):
             self.drop(exp.table_(name))
-
-    def _create(self, name: str, query: exp.Query, purpose: str) -> None:
-        self.engine.run(f"CREATE TEMPORARY TABLE {name} AS\n{self.engine.render(query)}", purpose)
-
-    def _drop(self, name: str) -> None:
-        self.engine.run(f"DROP TABLE IF EXISTS {name}", DROPPING)
 
 
 @contextmanager

@@ -46,7 +46,7 @@ def row_values(form: HistogramFormat, fields: Sequence[Field], cells_of: int = 0
         place = column("place") if cells_of > 1 else integer(0)
         cell = sql(":place * :labels + target", place=place, labels=labels) if labels else place
         keys = [named(narrowed(cell, cells_of * (labels or 1) - 1), "cell")]
-    amounts = [named(value, name) for name, value in form.row_amounts.items() if value]
+    amounts = [named(value, name) for name, value in form.varying_amounts.items()]
     return [*keys, *amounts, *columns_of(fields)]
 
 
@@ -62,7 +62,7 @@ def counts(
 ) -> exp.Query:
     """Sum `row_values` by node, label, feature and bin. Packed rows have cells of these `nodes`."""
     keys = ["cell"] if layout.is_packed else form.objective.group_keys
-    kept = columns(*keys, *(name for name, value in form.row_amounts.items() if value))
+    kept = columns(*keys, *form.varying_amounts)
     bins = {index: {"bin": field.stored()} for index, field in enumerate(layout.bins)}
     grouped = grouping.grouped(lambda _: rows, bins, [*keys, "bin"], _sums(form), kept)
     return _unpacked(grouped, layout, form, nodes) if layout.is_packed else grouped
@@ -98,7 +98,7 @@ def recounts(
         is_first = sql("bin < :radix", radix=radices[-1]) if radices else sql("feature = 0")
         return type(aggregate)(this=case([(is_first, aggregate.this)]))
 
-    added = {name: value for name, value in form.row_amounts.items() if value and name not in layout.amounts}
+    added = {name: value for name, value in form.varying_amounts.items() if name not in layout.amounts}
     read = ["target", *layout.amounts, *scale_columns]
     own = [*columns(*read), *(named(value, name) for name, value in added.items())]
     sums = [*(each.unalias() for each in _sums(form)), *map(in_first_feature, totals)]
@@ -146,7 +146,7 @@ def counts_by_key(
         """,
         labels=keys,
         sums=_sums(form),
-        kept=[*keys, *columns(*(name for name, value in form.row_amounts.items() if value))],
+        kept=[*keys, *columns(*form.varying_amounts)],
         bin=pick(feature, {index: layout.bins[index].stored() for index in features}),
         key=pick(feature, {index: layout.keys[index].stored() for index in features}),
         rows=rows,

@@ -36,6 +36,11 @@ class HistogramFormat:
         sizes = ["weight", "row_count"] if self.counts_rows else ["weight"]
         return {name: column(name) if name in stored else None for name in sizes} | self.objective.row_sums()
 
+    @cached_property
+    def varying_amounts(self) -> dict[str, Expr]:
+        """Those of `row_amounts` that are not simply 1, and so need a column."""
+        return {name: value for name, value in self.row_amounts.items() if value}
+
     @property
     def label(self) -> list[Expr]:
         """The key that a histogram has besides node, feature and bin, if any."""

@@ -52,8 +52,8 @@ class StagedTable(TrainingRows):
         self.space = space
         self.layout = layout
         self.table = space.store(rows, "rows", "Copy the rows as numbers, each in the root node.")
-        counting = select(self.table, *fixed_point.size_sums())
         if is_all:
+            counting = select(self.table, *fixed_point.size_sums())
             [sums] = space.fetch(counting, "Check that these are the rows that were profiled.")
             if not sums[0] or fixed_point.sizes(sums)[1] != fixed_point.rows:
                 raise SourceChangedError

@@ -48,9 +48,8 @@ class RowNumbers:
     def staged(self, layout: Layout, *, merges: bool) -> exp.Query:
         """Give the rows at the root, in a stored layout. Only those that the profile foresaw fit."""
         encoding, target, fields = self.encoding, self.target, {}
-        for (
-            index
-        ) in encoding.refined:  # every level rewrites the keys, so they are no wider than their column
+        for index in encoding.refined:
+            # Every level rewrites the keys, so they are no wider than their column.
             is_narrow = (
                 layout.is_packed and encoding.is_float32(index) and not encoding.features[index].ranked
             )
@@ -63,11 +62,12 @@ class RowNumbers:
         outcome: Expr = column("target")
         if target.classes and layout.is_packed:
             outcome = narrowed(outcome, len(target.classes))
-        values = [named(outcome, "target"), *columns(*layout.amounts), *self._fold(), *field_columns(fields)]
+        fold = self._fold()
+        values = [named(outcome, "target"), *columns(*layout.amounts), *fold, *field_columns(fields)]
         # As one condition: DuckDB takes minutes to plan thousands of separate ones.
         is_foreseen = sql("CASE WHEN :all THEN 1 ELSE 0 END = 1", all=all_of(foreseen))
         rows = staging.at_root(self._keyed(self._profiles), values, is_foreseen)
-        return staging.merged(rows, layout, columns("fold") if self._fold() else []) if merges else rows
+        return staging.merged(rows, layout, columns("fold") if fold else []) if merges else rows
 
     @property
     def _profiles(self) -> dict[int, FeatureProfile]:
