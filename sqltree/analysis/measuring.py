@@ -108,10 +108,10 @@ def _rankings(tree: NamedTree, space: Workspace, outcomes: Relation) -> dict[int
 
 
 def _residuals(tree: NamedTree, engine: Engine, rows: exp.Query) -> list[metrics.Residuals]:
-    ends, nodes = end_nodes(tree), tree.nodes
-    means = engine.constants({"node": ends, "mean": [float(nodes[i].value[0]) for i in ends]})
+    ends = end_nodes(tree)
+    means = engine.constants({"node": ends, "mean": [float(tree.means[i]) for i in ends]})
     fetched = engine.fetch(queries.residual_sums(rows, means), "Sum the errors by leaf.")
-    residuals = [metrics.Residuals(i, nodes[i].value[0], *sums) for i, _, *sums in fetched if sums[0]]
+    residuals = [metrics.Residuals(i, tree.means[i], *sums) for i, _, *sums in fetched if sums[0]]
     report_unlabelled(
         tree.target.name, sum(unlabelled for _, unlabelled, *_ in fetched), any_left=bool(residuals)
     )

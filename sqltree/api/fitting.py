@@ -28,6 +28,7 @@ from sqltree.training.prepare.training_set import prepare
 from sqltree.training.pruning.cost import weakest_links
 from sqltree.training.pruning.losses import Loss, validation_losses
 from sqltree.training.ranking import Scores, score_features
+from sqltree.training.summary import summarize
 from sqltree.training.train import train
 from sqltree.wording.phrases import describe_first_branch
 
@@ -78,6 +79,7 @@ def fit(
         validator = partial(_validation_losses, held_out, known, weight) if held_out else None
         data = prepare(spaces, settings, known, profiles, folds)
         model = train(spaces, settings, data, blank, validator, report)
+        model = replace(model, summary=summarize(model, known, profiles))
     if not table.engine.stores_rows:
         say(f"Made {space.queries} scans of the source, and wrote nothing.")
     checks.warn_of_leak(model)

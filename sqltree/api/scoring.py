@@ -26,7 +26,7 @@ def predict(model: Model, source: Any) -> np.ndarray:
     """Predict each row's class, or its leaf's mean."""
     tree = model.named_tree
     if not tree.classes:
-        return np.array([node.value[0] for node in tree.nodes], dtype=float).take(apply(model, source))
+        return np.array(tree.means, dtype=float).take(apply(model, source))
     table = conformed(model, source)
     # Positions cross from the engine faster than text does, and no driver changes their type.
     position = expressions.prediction(tree.numbered(), table.engine.dialect, SOURCE)

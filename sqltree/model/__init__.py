@@ -2,6 +2,7 @@
 # ruff: noqa: F401 (the names are re-exported)
 
 from sqltree.model.columns import Column, Feature, Kind, Value
+from sqltree.model.figures import Choice, CurvePoint, FeatureSummary, ScoreBand, TrainingSummary
 from sqltree.model.tree import (
     Groups,
     IsMissing,

@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import date, datetime
 from decimal import Decimal
 from typing import Any
@@ -13,7 +13,7 @@ from sqltree.model.columns import Feature, Value
 from sqltree.model.tree import Groups, Model, Node, Test, Threshold, Tree
 
 FORMAT = "sqltree"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _json = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
 
@@ -29,6 +29,7 @@ def dumps(model: Model) -> str:
         "classes": _json([_value(label) for label in model.classes]),
         "features": _lines(_json(asdict(feature)) for feature in model.features),
         **({"columns": _json(model.columns)} if model.columns else {}),
+        **_optional_members(model),
         "pruning": _lines(_json(asdict(step)) for step in model.pruning),
         "trees": _lines(_tree(tree, model.features) for tree in model.trees),
     }
@@ -62,11 +63,22 @@ def loads(text: str | bytes, name: str = "The text") -> Model:
         raise ModelFileError(
             f"{name} is damaged: {error}. Restore it from a copy, or fit the model again."
         ) from None
-    if len(model.trees) > 1:
-        raise ModelFileError(
-            f"{name} holds {len(model.trees)} trees, and this release scores with one. Upgrade sqltree."
-        )
     return model
+
+
+def _optional_members(model: Model) -> dict[str, str]:
+    """Write what format 2 added. A member that would hold its default is left out."""
+    members = {}
+    for name in ("combination", "link", "base_scores", "event", "decision_threshold", "na_values"):
+        if getattr(model, name) != getattr(Model, name):
+            members[name] = _json(getattr(model, name))
+    for name in ("choices", "learning_curve"):
+        if records := getattr(model, name):
+            members[name] = _lines(_json(asdict(record)) for record in records)
+    if summary := model.summary:
+        features = [{"missing": x.missing, "levels": list(map(_value, x.levels))} for x in summary.features]
+        members["summary"] = _json(asdict(replace(summary, features=())) | {"features": features})
+    return members
 
 
 def _lines(items: Iterable[str], indent: str = "  ") -> str:
@@ -86,6 +98,8 @@ def _node(node: Node, features: Sequence[Feature]) -> dict[str, Any]:
         "value": [_count(part) for part in node.value],
         "impurity": _count(node.impurity),
     }
+    if node.estimate:
+        record["estimate"] = [_count(part) for part in node.estimate]
     if node.split:
         record["split"] = {"test": _test(node.split.test, features), "missing": node.split.missing}
         if node.split.surrogates:
@@ -128,5 +142,5 @@ def _value(value: Value) -> Any:
 
 def _parameter(value: Any) -> Any:
     if isinstance(value, Mapping):  # JSON's keys are text, and a class need not be
-        return {"pairs": sorted(([_value(key), item] for key, item in value.items()), key=_json)}
-    return [_value(item) for item in value] if isinstance(value, list | tuple) else _value(value)
+        return {"pairs": sorted(([_value(key), _parameter(item)] for key, item in value.items()), key=_json)}
+    return list(map(_parameter, value)) if isinstance(value, list | tuple) else _value(value)

@@ -11,8 +11,21 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PlainValidato
 
 from sqltree import limits
 from sqltree.model.columns import Feature, Kind, Value
+from sqltree.model.figures import Choice, CurvePoint, FeatureSummary, ScoreBand, TrainingSummary
 from sqltree.model.soundness import check_model
-from sqltree.model.tree import Groups, IsMissing, Model, Node, PruningStep, Split, Test, Threshold, Tree
+from sqltree.model.tree import (
+    Combination,
+    Groups,
+    IsMissing,
+    Link,
+    Model,
+    Node,
+    PruningStep,
+    Split,
+    Test,
+    Threshold,
+    Tree,
+)
 
 _READERS: Mapping[str, Callable[[str], Value]] = {
     "timestamp": datetime.fromisoformat,
@@ -40,6 +53,18 @@ def _value(written: Any) -> Value:
     except (AttributeError, LookupError, TypeError, ValueError, ArithmeticError):
         pass
     raise ValueError(f"{written!r:.60} is not a number, text, date or timestamp")
+
+
+def _parameter(written: Any, depth: int = 3) -> Any:
+    """Read a parameter: a value, or a list or mapping of them, nested no deeper than any real one is."""
+    if isinstance(written, list) and depth:
+        return [_parameter(item, depth - 1) for item in written]
+    if isinstance(written, dict) and list(written) == ["pairs"] and depth:
+        pairs = written["pairs"]
+        if not isinstance(pairs, list) or not all(isinstance(x, list) and len(x) == 2 for x in pairs):
+            raise ValueError("pairs must be a list of lists of two")
+        return {_value(key): _parameter(item, depth - 1) for key, item in pairs}
+    return None if written is None else _value(written)
 
 
 StoredValue = Annotated[Any, PlainValidator(_value)]
@@ -92,6 +117,7 @@ class NodeRecord(Record):
     impurity: float
     split: SplitRecord | None = None
     children: list[int] = Field(default_factory=list)
+    estimate: list[float] | None = None
 
 
 class TreeRecord(Record):
@@ -106,21 +132,57 @@ class PruningRecord(Record):
     cv_std: float | None
 
 
-class PairsRecord(Record):
-    pairs: list[Annotated[list[StoredValue], Field(min_length=2, max_length=2)]]
+class ChoiceRecord(Record):
+    min_samples_leaf: int = Field(ge=1)
+    leaves: int = Field(ge=1)
+    shrinkage: Count
+    cv_error: Count
+
+
+class CurveRecord(Record):
+    training: float
+    validation: float | None
+
+
+class FeatureSummaryRecord(Record):
+    missing: int = Field(ge=0)
+    levels: list[StoredValue] = Field(max_length=limits.MAX_LEVELS, fail_fast=True)
+
+
+class BandRecord(Record):
+    upper: float | None
+    rows: Count
+
+
+class SummaryRecord(Record):
+    rows: int = Field(ge=1)
+    features: list[FeatureSummaryRecord]
+    class_weights: list[Count]
+    score_bands: list[BandRecord]
 
 
 class ModelRecord(Record):
+    """Format 2 only added members, so a file of format 1 is one in which they all have their defaults."""
+
     format: Literal["sqltree"]
-    format_version: Literal[1]
+    format_version: Literal[1, 2]
     algorithm: str
-    parameters: dict[str, StoredValue | list[StoredValue] | PairsRecord | None]
+    parameters: dict[str, Annotated[Any, PlainValidator(lambda written: _parameter(written))]]
     target: FeatureRecord
     classes: list[StoredValue] = Field(max_length=limits.MAX_CLASSES)
     features: list[FeatureRecord] = Field(max_length=limits.MAX_FEATURES)
     columns: list[Annotated[str, AfterValidator(_text)]] = Field(default_factory=list)
     pruning: list[PruningRecord] = Field(fail_fast=True)
     trees: list[TreeRecord] = Field(min_length=1, fail_fast=True)
+    combination: Combination = "single"
+    link: Link = "identity"
+    base_scores: list[float] = Field(default_factory=list)
+    event: int | None = None
+    decision_threshold: Annotated[float, Field(ge=0, le=1)] | None = None
+    na_values: list[Annotated[str, AfterValidator(_text)]] = Field(default_factory=list)
+    choices: list[ChoiceRecord] = Field(default_factory=list)
+    learning_curve: list[CurveRecord] = Field(default_factory=list)
+    summary: SummaryRecord | None = None
 
 
 def read_model(document: Mapping[str, Any]) -> Model:
@@ -137,15 +199,27 @@ def read_model(document: Mapping[str, Any]) -> Model:
         target=Feature(**dict(record.target)),
         classes=tuple(record.classes),
         trees=tuple(Tree(tuple(_node(node, positions) for node in tree.nodes)) for tree in record.trees),
-        parameters={
-            name: dict(value.pairs) if isinstance(value, PairsRecord) else value
-            for name, value in record.parameters.items()
-        },
+        parameters=record.parameters,
         pruning=tuple(PruningStep(**dict(step)) for step in record.pruning),
         columns=tuple(record.columns),
+        combination=record.combination,
+        link=record.link,
+        base_scores=tuple(record.base_scores),
+        event=record.event,
+        decision_threshold=record.decision_threshold,
+        na_values=tuple(record.na_values),
+        choices=tuple(Choice(**dict(choice)) for choice in record.choices),
+        learning_curve=tuple(CurvePoint(**dict(point)) for point in record.learning_curve),
+        summary=_summary(record.summary) if record.summary else None,
     )
     check_model(model)
     return model
+
+
+def _summary(record: SummaryRecord) -> TrainingSummary:
+    features = tuple(FeatureSummary(each.missing, tuple(each.levels)) for each in record.features)
+    bands = tuple(ScoreBand(**dict(band)) for band in record.score_bands)
+    return TrainingSummary(record.rows, features, tuple(record.class_weights), bands)
 
 
 def _node(node: NodeRecord, positions: FeaturePositions) -> Node:
@@ -153,7 +227,9 @@ def _node(node: NodeRecord, positions: FeaturePositions) -> Node:
     if node.split:
         surrogates = tuple(_test(test, positions) for test in node.split.surrogates)
         split = Split(_test(node.split.test, positions), node.split.missing, surrogates)
-    return Node(node.rows, node.weight, tuple(node.value), node.impurity, split, tuple(node.children))
+    estimate = None if node.estimate is None else tuple(node.estimate)
+    children = tuple(node.children)
+    return Node(node.rows, node.weight, tuple(node.value), node.impurity, split, children, estimate)
 
 
 def _test(test: TestRecord, positions: FeaturePositions) -> Test:

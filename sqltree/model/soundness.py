@@ -27,15 +27,45 @@ def check_model(model: Model) -> None:
     _require(_suit(model.classes, model.target), f"a class is not of the target's kind, {model.target.kind}")
     _require(_distinct(model.classes), "a class is listed twice")
     _require(bool(model.classes) or model.target.kind not in CATEGORY_KINDS, "it lists no classes")
+    _check_combination(model)
+    _check_figures(model)
     for tree in model.trees:
         _check_links(tree)
-        _require(not model.classes or sum(tree.nodes[0].value) > 0, "the root holds no class")
+        _require(not _holds_classes(model) or sum(tree.nodes[0].value) > 0, "the root holds no class")
         _require(tree.nodes[0].rows > 0 and tree.nodes[0].weight > 0, "the root holds no rows")
         for index, node in enumerate(tree.nodes):
             try:
                 _check_node(node, tree, model)
             except ValueError as error:
                 raise ValueError(f"at node {index}, {error}") from None
+
+
+def _holds_classes(model: Model) -> bool:
+    return bool(model.classes) and model.combination != "sum"
+
+
+def _check_combination(model: Model) -> None:
+    trees, classes = len(model.trees), len(model.classes)
+    _require(model.is_ensemble or trees == 1, f"it holds {trees} trees, and does not say how they combine")
+    if model.combination != "sum":
+        _require(model.link == "identity" and not model.base_scores, "only a sum has a link or base scores")
+        return
+    links = ("identity", "log") if not classes else ("logit",) if classes == 2 else ("softmax",)
+    _require(model.link in links, f"the link {model.link} does not suit its target")
+    scores = classes if model.link == "softmax" else 1
+    _require(len(model.base_scores) == scores, f"it needs {scores} base scores")
+    _require(trees % scores == 0, "its last round lacks a tree")
+
+
+def _check_figures(model: Model) -> None:
+    _require(model.event is None or 0 <= model.event < len(model.classes), "the event is not a class")
+    _require(model.decision_threshold is None or model.event is not None, "there is a cut-off but no event")
+    if summary := model.summary:
+        _require(len(summary.features) == len(model.features), "the summary does not list each feature")
+        _require(len(summary.class_weights) in (0, len(model.classes)), "a class's weight is absent")
+        for own, feature in zip(summary.features, model.features, strict=True):
+            is_sound = own.missing <= summary.rows and _suit(own.levels, feature)
+            _require(is_sound, f"the summary of {feature.name!r} does not suit it")
 
 
 def _check_links(tree: Tree) -> None:
@@ -49,9 +79,11 @@ def _check_links(tree: Tree) -> None:
 
 
 def _check_node(node: Node, tree: Tree, model: Model) -> None:
-    expected = len(model.classes) or 1
+    expected = len(model.classes) if _holds_classes(model) else 1
     _require(len(node.value) == expected, f"value has {len(node.value)} numbers instead of {expected}")
-    if model.classes:
+    _require(node.estimate is None or len(node.estimate) == expected, "estimate and value differ in length")
+    if _holds_classes(model):
+        _require(all(0 <= share <= 1 for share in node.estimate or ()), "a probability is out of range")
         _require(min(node.value) >= 0 and math.isfinite(sum(node.value)), "a class's weight is out of range")
     if node.split is None:
         _require(not node.children, "there are children but no split")

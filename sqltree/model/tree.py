@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from sqltree.errors import LimitError
 from sqltree.model.columns import Feature, Value
+from sqltree.model.figures import Choice, CurvePoint, TrainingSummary
 
 # Probabilities are compared at this many steps, so that rounding never breaks a tie.
 PROBABILITY_STEPS = 10**9
@@ -55,7 +56,10 @@ class Split:
 
 @dataclass(frozen=True)
 class Node:
-    """A node's figures. `value` is each class's weight, or the mean. A spread makes `rows` fractional."""
+    """A node's figures. `value` is each class's weight, or the mean. A spread makes `rows` fractional.
+
+    `estimate` is its probabilities or its prediction, if shrinkage or a constraint has moved them.
+    """
 
     rows: float
     weight: float
@@ -63,6 +67,7 @@ class Node:
     impurity: float
     split: Split | None = None
     children: tuple[int, ...] = ()
+    estimate: tuple[float, ...] | None = None
 
 
 @dataclass(frozen=True)
@@ -95,8 +100,8 @@ class Tree:
         return tuple(depths)
 
     @cached_property
-    def probabilities(self) -> tuple[tuple[float, ...], ...]:
-        """Each node's class probabilities. A node that no training row reached has its parent's."""
+    def shares(self) -> tuple[tuple[float, ...], ...]:
+        """Each class's share of each node's weight. A node that no training row reached has its parent's."""
         shares: list[tuple[float, ...]] = []
         for i, node in enumerate(self.nodes):
             total = sum(node.value)
@@ -104,9 +109,25 @@ class Tree:
         return tuple(shares)
 
     @cached_property
+    def probabilities(self) -> tuple[tuple[float, ...], ...]:
+        """The probability that each node predicts for each class."""
+        return tuple(node.estimate or own for node, own in zip(self.nodes, self.shares, strict=True))
+
+    @cached_property
+    def means(self) -> tuple[float, ...]:
+        """The number that each node of a regression tree predicts."""
+        return tuple((node.estimate or node.value)[0] for node in self.nodes)
+
+    @cached_property
     def labels(self) -> tuple[int, ...]:
         """The position of each node's most probable class."""
         return tuple(map(most_probable, self.probabilities))
+
+    @cached_property
+    def tested_features(self) -> set[int]:
+        """The positions of the features that a split or a surrogate tests."""
+        splits = [node.split for node in self.nodes if node.split]
+        return {test.feature for split in splits for test in (split.test, *split.surrogates)}
 
     def heaviest_branch(self, index: int) -> int:
         """Find the branch with most weight, the first of equals. It gives a spread row its leaf id."""
@@ -139,13 +160,19 @@ class NamedTree(Tree):
     target: Feature
     classes: tuple[Value, ...]
     pruning: tuple[PruningStep, ...] = ()
+    event: int | None = None
+    decision_threshold: float | None = None
+    na_values: tuple[str, ...] = ()
 
     @property
     def used_features(self) -> list[Feature]:
         """The features that a split or a surrogate tests, in the model's order."""
-        splits = [node.split for node in self.nodes if node.split]
-        used = {test.feature for split in splits for test in (split.test, *split.surrogates)}
-        return [self.features[position] for position in sorted(used)]
+        return [self.features[position] for position in sorted(self.tested_features)]
+
+    @cached_property
+    def labels(self) -> tuple[int, ...]:
+        """The position of the class that each node predicts."""
+        return tuple(decided(shares, self.event, self.decision_threshold) for shares in self.probabilities)
 
     def numbered(self) -> "NamedTree":
         """Give the same tree with 0, 1, 2... as its classes."""
@@ -154,26 +181,28 @@ class NamedTree(Tree):
 
     def prediction(self, index: int) -> Value:
         """Give the class or the mean of a node."""
-        return self.classes[self.labels[index]] if self.classes else self.nodes[index].value[0]
+        return self.classes[self.labels[index]] if self.classes else self.means[index]
 
     def importances(self) -> list[float]:
         """Give each feature's share of the impurity that the splits remove."""
-        removed = [0.0] * len(self.features)
-        for node in self.nodes:
-            if node.split:
-                children = [self.nodes[child] for child in node.children]
-                removed[node.split.test.feature] += max(impurity_removed(node, children), 0.0)
-        total = sum(removed)
-        return [part / total if total else 0.0 for part in removed]
+        return _importances([self], len(self.features))
 
 
-# How a model's trees combine into one answer. An ensemble, such as a mean of trees, is a new kind here.
-Combination = Literal["single"]
+# How a model's trees give one answer: a tree's own; the mean of their answers; or the sum of a base score
+# and their values, through a link.
+Combination = Literal["single", "mean", "sum"]
+
+# What a summed score stands for: the prediction; its logarithm; the log-odds of the second of two classes;
+# or, with a score for each class, the input of a softmax.
+Link = Literal["identity", "log", "logit", "softmax"]
 
 
 @dataclass(frozen=True)
 class Model:
-    """All that a fit learns. `classes` is sorted, and empty for regression."""
+    """All that a fit learns. `classes` is sorted, and empty for regression.
+
+    In a "sum", a node has one value whatever the task, and tree i adds to score i % len(base_scores).
+    """
 
     algorithm: str
     features: tuple[Feature, ...]
@@ -184,6 +213,14 @@ class Model:
     pruning: tuple[PruningStep, ...] = ()
     columns: tuple[str, ...] = ()  # of the X that it was fitted on, if they are not just the features
     combination: Combination = "single"
+    link: Link = "identity"
+    base_scores: tuple[float, ...] = ()
+    event: int | None = None  # the position of the positive class, if the user named one or set a cut-off
+    decision_threshold: float | None = None
+    na_values: tuple[str, ...] = ()  # what the training files wrote for a missing value
+    choices: tuple[Choice, ...] = ()  # one for each segment
+    learning_curve: tuple[CurvePoint, ...] = ()  # a point for each round
+    summary: TrainingSummary | None = None  # format 1 has none
 
     @property
     def column_names(self) -> tuple[str, ...]:
@@ -192,31 +229,74 @@ class Model:
 
     @property
     def used_features(self) -> list[Feature]:
-        return self.named_tree.used_features
+        """The features that some tree tests, in order."""
+        return [self.features[i] for i in sorted(set().union(*(x.tested_features for x in self.trees)))]
 
     @property
     def task(self) -> Literal["classification", "regression"]:
         return "classification" if self.classes else "regression"
 
     @property
+    def is_ensemble(self) -> bool:
+        return self.combination != "single"
+
+    @property
     def tree(self) -> Tree:
         """The only tree. A model of several is refused, never cut to its first."""
-        if self.combination != "single" or len(self.trees) != 1:
+        if self.is_ensemble or len(self.trees) != 1:
             raise LimitError(f"This model holds {len(self.trees)} trees, and this takes a model of one tree.")
         return self.trees[0]
 
     @cached_property
     def named_tree(self) -> NamedTree:
         """The only tree, with its names."""
-        return NamedTree(
-            self.tree.nodes, self.algorithm, self.features, self.target, self.classes, self.pruning
+        _ = self.tree
+        return self.named_trees[0]
+
+    @cached_property
+    def named_trees(self) -> tuple[NamedTree, ...]:
+        """Each tree with its names. Those of a "sum" are regression trees, of their steps."""
+        return tuple(
+            NamedTree(
+                own.trees[0].nodes,
+                self.algorithm,
+                own.features,
+                own.target,
+                own.classes,
+                own.pruning,
+                own.event,
+                own.decision_threshold,
+                own.na_values,
+            )
+            for own in map(self.member, range(len(self.trees)))
         )
+
+    def member(self, index: int) -> "Model":
+        """Give one of an ensemble's trees as a model of its own."""
+        if not self.is_ensemble:
+            return replace(self, trees=(self.trees[index],))
+        alone = Model("cart", self.features, self.target, (), (self.trees[index],), columns=self.columns)
+        if self.combination == "sum":
+            return replace(alone, target=Feature(self.target.name, "float", False), na_values=self.na_values)
+        return replace(alone, classes=self.classes, event=self.event, na_values=self.na_values)
 
     def prediction(self, index: int) -> Value:
         return self.named_tree.prediction(index)
 
     def importances(self) -> list[float]:
-        return self.named_tree.importances()
+        """Give each feature's share of the impurity that the splits of all the trees remove."""
+        return _importances(self.trees if self.is_ensemble else [self.tree], len(self.features))
+
+
+def _importances(trees: Sequence[Tree], features: int) -> list[float]:
+    removed = [0.0] * features
+    for tree in trees:
+        for node in tree.nodes:
+            if node.split:
+                children = [tree.nodes[child] for child in node.children]
+                removed[node.split.test.feature] += max(impurity_removed(node, children), 0.0)
+    total = sum(removed)
+    return [part / total if total else 0.0 for part in removed]
 
 
 def preorder(nodes: Sequence[Node], root: int = 0) -> Iterator[int]:
@@ -242,3 +322,12 @@ def as_leaf(node: Node) -> Node:
 def most_probable(probabilities: Sequence[float]) -> int:
     steps = [round(share * PROBABILITY_STEPS) for share in probabilities]
     return steps.index(max(steps))
+
+
+def decided(probabilities: Sequence[float], event: int | None, threshold: float | None) -> int:
+    """Pick the event if its probability reaches the threshold, and else the most probable other class."""
+    if event is None or threshold is None:
+        return most_probable(probabilities)
+    if round(probabilities[event] * PROBABILITY_STEPS) >= round(threshold * PROBABILITY_STEPS):
+        return event
+    return most_probable([-1.0 if label == event else share for label, share in enumerate(probabilities)])

@@ -109,7 +109,7 @@ class SquaredError(Objective):
         return Scale.covering(totals.low, totals.high) if is_too_wide else None
 
     def answer(self, tree: Tree, index: int) -> float:
-        return tree.nodes[index].value[0]
+        return tree.means[index]
 
     def loss(self, answers: Sequence[float]) -> tuple[Expr, float]:
         span = Scale.covering(min(self.low, *answers), max(self.high, *answers)).span

@@ -89,8 +89,7 @@ def describe_prediction(tree: NamedTree, node_index: int) -> str:
     """Format a node's class, or its mean with enough digits to tell it from the other nodes' means."""
     if tree.classes:
         return describe_value(tree.prediction(node_index), tree.target.kind)
-    nodes = tree.nodes
-    return describe_amount(nodes[node_index].value[0], spread=math.sqrt(max(nodes[0].impurity, 0)))
+    return describe_amount(tree.means[node_index], spread=math.sqrt(max(tree.nodes[0].impurity, 0)))
 
 
 def describe_amount(amount: float, spread: float = 0.0) -> str:

@@ -165,7 +165,7 @@ ROOT_SPLIT = (*NODES, 0, "split")
 @pytest.mark.parametrize(
     ("place", "value", "words"),
     [
-        (("format_version",), 2, "newer sqltree.*Upgrade"),
+        (("format_version",), 3, "newer sqltree.*Upgrade"),
         (("format_version",), ..., "no model file"),
         (("format",), "other", "at format"),
         (("algorithm",), "forest", "newer sqltree.*'forest'"),

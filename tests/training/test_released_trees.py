@@ -47,6 +47,12 @@ def grid():
 CASES = {name: (seed, *rest) for seed, (name, *rest) in enumerate(grid())}
 
 
+def in_format_1(text):
+    """Take away all that format 2 adds to the file of a tree with no new parameter."""
+    lines = text.replace('"format_version": 2', '"format_version": 1').splitlines(keepends=True)
+    return "".join(line for line in lines if not line.startswith('  "summary"'))
+
+
 def digest(name):
     seed, estimator, rows, classes = CASES[name]
     gaps = 0 if name == "id3" else [0.1, 0, 0.25][seed % 3]
@@ -54,7 +60,7 @@ def digest(name):
     weights = np.random.default_rng(seed).random(rows) if seed % 5 < 2 else None
     features = ["whole", "level", "flag"] if name == "id3" else None
     fitted = estimator.fit(table, target="y", features=features, sample_weight=weights)
-    return hashlib.sha256(file_text(fitted).encode()).hexdigest()[:16]
+    return hashlib.sha256(in_format_1(file_text(fitted)).encode()).hexdigest()[:16]
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ class Palette:
         weights = tree.nodes[0].value
         commonest = sorted(range(len(tree.classes)), key=lambda c: -weights[c])[: len(HUES)]
         self._hues = dict(zip(sorted(commonest), HUES, strict=False))
-        means = [node.value[0] for node in tree.nodes]
+        means = tree.means
         self._lowest, self._highest = min(means), max(means)
 
     def legend(self) -> list[tuple[str, str]]:
@@ -48,7 +48,7 @@ class Palette:
 
     def _height(self, index: int) -> float:
         span = self._highest - self._lowest
-        return (self._tree.nodes[index].value[0] - self._lowest) / span if span else 0.5
+        return (self._tree.means[index] - self._lowest) / span if span else 0.5
 
 
 def _tint(color: str, strength: float) -> str:

@@ -1,0 +1,78 @@
+"""From the figures of a tree's nodes to their answers: shrunk toward the root, and held in monotone order."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from sqltree.model.tree import IsMissing, Model, Tree, preorder
+
+Estimate = tuple[float, ...]
+Bounds = tuple[float, float]
+
+UNBOUNDED: Bounds = (-math.inf, math.inf)
+
+
+def with_estimates(model: Model) -> Model:
+    """Give each node the answer that the model's shrinkage and monotone constraints make of its figures."""
+    names = [feature.name for feature in model.features]
+    wanted = model.parameters.get("monotonic_cst") or {}
+    signs = {names.index(name): sign for name, sign in wanted.items() if sign and name in names}
+    trees = []
+    for tree in model.trees:
+        roots = tree.nodes[0].children if model.parameters.get("segment_by") else ()
+        given = model.parameters.get("shrinkage", 0)
+        amounts = dict.fromkeys(roots or (0,), given)
+        amounts |= {root: choice.shrinkage for root, choice in zip(amounts, model.choices, strict=False)}
+        raw = list(tree.shares) if len(tree.nodes[0].value) > 1 else [node.value for node in tree.nodes]
+        values = shrunk(tree, raw, amounts)
+        if signs:
+            is_flipped = model.event == 0 and len(raw[0]) > 1  # `bounded` orders the last class
+            values = bounded(tree, values, {i: -x if is_flipped else x for i, x in signs.items()})
+        nodes = zip(tree.nodes, values, raw, strict=True)
+        trees.append(Tree(tuple(replace(x, estimate=None if new == old else new) for x, new, old in nodes)))
+    return replace(model, trees=tuple(trees))
+
+
+def shrunk(tree: Tree, values: Sequence[Estimate], amounts: Mapping[int, float]) -> list[Estimate]:
+    """Divide each step from a node to its child by 1 + amount / the node's weight, below each given root.
+
+    This is hierarchical shrinkage (Agarwal et al., 2022).
+    """
+    result = list(values)
+    for root, amount in amounts.items():
+        for index in preorder(tree.nodes, root) if amount else ():
+            node = tree.nodes[index]
+            kept = node.weight / (node.weight + amount)
+            for child in node.children:
+                steps = zip(result[index], values[index], values[child], strict=True)
+                result[child] = tuple(start + (own - above) * kept for start, above, own in steps)
+    if len(values[0]) == 1 or not any(amounts.values()):
+        return result
+    return [tuple(min(max(share, 0.0), 1.0) for share in shares) for shares in result]
+
+
+def bounded(tree: Tree, values: Sequence[Estimate], signs: Mapping[int, int]) -> list[Estimate]:
+    """Clip the mean, or the second of two classes' share, so that it follows each feature's sign."""
+    bounds, result = {0: UNBOUNDED}, []
+    for index, node in enumerate(tree.nodes):
+        own = values[index]
+        clipped = clip(own[-1], bounds[index])
+        result.append(own if clipped == own[-1] else (1 - clipped, clipped)[-len(own) :])
+        if node.split:
+            test = node.split.test
+            sign = 0 if isinstance(test, IsMissing) else signs.get(test.feature, 0)
+            means = [values[child][-1] for child in node.children]
+            bounds |= zip(node.children, child_bounds(bounds[index], sign, means), strict=True)
+    return result
+
+
+def child_bounds(bounds: Bounds, sign: int, means: Sequence[float]) -> list[Bounds]:
+    """Part a node's bounds between its children, midway between their means, as scikit-learn does."""
+    if not sign:
+        return [bounds] * len(means)
+    middle = clip(sum(means) / 2, bounds)
+    return [(bounds[0], middle), (middle, bounds[1])][::sign]
+
+
+def clip(value: float, bounds: Bounds) -> float:
+    return min(max(value, bounds[0]), bounds[1])
