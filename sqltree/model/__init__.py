@@ -10,6 +10,7 @@ from sqltree.model.tree import (
     NamedTree,
     Node,
     PruningStep,
+    Score,
     Split,
     Test,
     Threshold,

@@ -78,6 +78,9 @@ def _optional_members(model: Model) -> dict[str, str]:
     if summary := model.summary:
         features = [{"missing": x.missing, "levels": list(map(_value, x.levels))} for x in summary.features]
         members["summary"] = _json(asdict(replace(summary, features=())) | {"features": features})
+    if score := model.adds_to:
+        label = None if score.label is None else _value(score.label)
+        members["adds_to"] = _json({"link": score.link, "label": label})
     return members
 
 

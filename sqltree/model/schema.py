@@ -21,6 +21,7 @@ from sqltree.model.tree import (
     Model,
     Node,
     PruningStep,
+    Score,
     Split,
     Test,
     Threshold,
@@ -161,6 +162,11 @@ class SummaryRecord(Record):
     score_bands: list[BandRecord]
 
 
+class ScoreRecord(Record):
+    link: Link
+    label: StoredValue | None
+
+
 class ModelRecord(Record):
     """Format 2 only added members, so a file of format 1 is one in which they all have their defaults."""
 
@@ -183,6 +189,7 @@ class ModelRecord(Record):
     choices: list[ChoiceRecord] = Field(default_factory=list)
     learning_curve: list[CurveRecord] = Field(default_factory=list)
     summary: SummaryRecord | None = None
+    adds_to: ScoreRecord | None = None
 
 
 def read_model(document: Mapping[str, Any]) -> Model:
@@ -211,6 +218,7 @@ def read_model(document: Mapping[str, Any]) -> Model:
         choices=tuple(Choice(**dict(choice)) for choice in record.choices),
         learning_curve=tuple(CurvePoint(**dict(point)) for point in record.learning_curve),
         summary=_summary(record.summary) if record.summary else None,
+        adds_to=Score(**dict(record.adds_to)) if record.adds_to else None,
     )
     check_model(model)
     return model

@@ -151,6 +151,19 @@ class PruningStep:
     cv_std: float | None = None
 
 
+# What a summed score stands for: the prediction; its logarithm; the log-odds of the second of two classes;
+# or, with a score for each class, the input of a softmax.
+Link = Literal["identity", "log", "logit", "softmax"]
+
+
+@dataclass(frozen=True)
+class Score:
+    """The score that a boosted tree's values add to. `label` is the class that a higher score favours."""
+
+    link: Link
+    label: Value | None = None
+
+
 @dataclass(frozen=True)
 class NamedTree(Tree):
     """One tree with the names of its features and classes: all that it takes to show or compile it."""
@@ -163,6 +176,15 @@ class NamedTree(Tree):
     event: int | None = None
     decision_threshold: float | None = None
     na_values: tuple[str, ...] = ()
+    parameters: Mapping[str, Any] = field(default_factory=dict, compare=False)
+    choices: tuple[Choice, ...] = ()
+    class_weights: tuple[float, ...] = ()
+    adds_to: Score | None = None
+
+    @property
+    def has_variances(self) -> bool:
+        """Whether a node's impurity is the variance of its targets, and not a deviance or a gain."""
+        return not (self.classes or self.adds_to or self.parameters.get("criterion") == "poisson")
 
     @property
     def used_features(self) -> list[Feature]:
@@ -192,10 +214,6 @@ class NamedTree(Tree):
 # and their values, through a link.
 Combination = Literal["single", "mean", "sum"]
 
-# What a summed score stands for: the prediction; its logarithm; the log-odds of the second of two classes;
-# or, with a score for each class, the input of a softmax.
-Link = Literal["identity", "log", "logit", "softmax"]
-
 
 @dataclass(frozen=True)
 class Model:
@@ -221,6 +239,7 @@ class Model:
     choices: tuple[Choice, ...] = ()  # one for each segment
     learning_curve: tuple[CurvePoint, ...] = ()  # a point for each round
     summary: TrainingSummary | None = None  # format 1 has none
+    adds_to: Score | None = None  # of a tree that was taken out of a "sum"
 
     @property
     def column_names(self) -> tuple[str, ...]:
@@ -267,6 +286,10 @@ class Model:
                 own.event,
                 own.decision_threshold,
                 own.na_values,
+                own.parameters,
+                own.choices,
+                self.summary.class_weights if self.summary and own.classes else (),
+                own.adds_to,
             )
             for own in map(self.member, range(len(self.trees)))
         )
@@ -277,7 +300,11 @@ class Model:
             return replace(self, trees=(self.trees[index],))
         alone = Model("cart", self.features, self.target, (), (self.trees[index],), columns=self.columns)
         if self.combination == "sum":
-            return replace(alone, target=Feature(self.target.name, "float", False), na_values=self.na_values)
+            favoured = self.classes[index % len(self.base_scores) - len(self.base_scores) :][:1]
+            target, score = Feature(self.target.name, "float", False), Score(self.link, *favoured)
+            return replace(alone, target=target, na_values=self.na_values, adds_to=score)
+        if self.parameters.get("criterion") == "poisson":
+            alone = replace(alone, parameters={"criterion": "poisson"})
         return replace(alone, classes=self.classes, event=self.event, na_values=self.na_values)
 
     def prediction(self, index: int) -> Value:

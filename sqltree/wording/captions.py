@@ -75,8 +75,8 @@ def share_of_rows(tree: NamedTree, index: int) -> float:
 
 
 def deviation(tree: NamedTree, index: int) -> float:
-    """Compute the standard deviation of a regression target among a node's rows."""
-    return math.sqrt(max(tree.nodes[index].impurity, 0))
+    """Compute the standard deviation of a regression target among a node's rows. NaN if it is not known."""
+    return math.sqrt(max(tree.nodes[index].impurity, 0)) if tree.has_variances else math.nan
 
 
 def certainty(tree: NamedTree, index: int) -> str:

@@ -9,7 +9,7 @@ from sqltree.wording.phrases import describe_levels, describe_name, describe_val
 LEVELS_ROOM = 80
 
 
-def describe_rules(tree: NamedTree) -> list[str]:
+def describe_rules(tree: NamedTree, room: float = LEVELS_ROOM) -> list[str]:
     """Describe the rows that end at each node. At an inner node, they are those it cannot place."""
     nodes = tree.nodes
 
@@ -23,7 +23,9 @@ def describe_rules(tree: NamedTree) -> list[str]:
     for node, regions in zip(nodes, merged_regions(tree, taken), strict=True):
         if node.split:
             regions = narrowed(regions, region(node.split.test, (), missing=True))
-        parts = [_describe(values, tree.features[i], levels.get(i, ())) for i, values in regions.items()]
+        parts = [
+            _describe(values, tree.features[i], levels.get(i, ()), room) for i, values in regions.items()
+        ]
         rule = " and ".join(f"({words})" if has_or and len(parts) > 1 else words for words, has_or in parts)
         mixed = node.split and node.split.missing == "spread"
         rules.append(f"{rule}, so the branches below are mixed" if mixed else rule or "all rows")
@@ -39,7 +41,7 @@ def _levels(tree: NamedTree) -> Mapping[int, Sequence[Value]]:
     return {feature: sorted(levels) for feature, levels in named.items()}
 
 
-def _describe(values: Region, feature: Feature, levels: Sequence[Value]) -> tuple[str, bool]:
+def _describe(values: Region, feature: Feature, levels: Sequence[Value], room: float) -> tuple[str, bool]:
     """Describe a region of a feature's values, and say whether the words hold an "or"."""
     name, missing = describe_name(feature.name), "missing"
     if values.low or values.high:
@@ -55,7 +57,7 @@ def _describe(values: Region, feature: Feature, levels: Sequence[Value]) -> tupl
                 missing = "missing/unseen" if values.missing else "unseen"
         if not listed:
             return f"{name} is {missing}", False
-        known = f"{name} in {describe_levels(listed, feature.kind, LEVELS_ROOM)}"
+        known = f"{name} in {describe_levels(listed, feature.kind, room)}"
         if len(listed) == 1:
             known = f"{name} = {describe_value(listed[0], feature.kind)}"
     has_or = values.missing or missing == "unseen"
