@@ -18,10 +18,19 @@ def exists_error(name: str) -> OutputError:
     return OutputError(f"{name!r} exists. Choose another name, or pass {remedy}.")
 
 
+def expanded(path: PathLike) -> Path:
+    """Expand `~` and `~user`. As in a shell, `~data` is a plain name if there is no such user."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111 (Path.expanduser raises for it)
+
+
 def check_writable(path: PathLike, *, replace: bool) -> Path:
     """Refuse a path that cannot take a new file, before any work is spent on its content."""
-    target = Path(path).expanduser()
-    if target.is_dir():
+    target = expanded(path)
+    try:
+        is_folder = target.is_dir()
+    except OSError as error:  # as for a name that is too long
+        raise _unwritable(path, error) from error
+    if is_folder:
         raise OutputError(f"{str(path)!r} is a folder. Give the name of a file.")
     if target.exists() and not replace:
         raise exists_error(str(path))
@@ -36,14 +45,15 @@ def writing(path: PathLike, *, replace: bool) -> Iterator[Path]:
     target = check_writable(path, replace=replace).resolve()
     if target.exists() and not target.is_file():
         raise OutputError(f"{str(path)!r} is not a regular file. Give the name of a file.")
-    draft = target.with_name(f".{uuid.uuid4().hex[:8]}.{target.name}")
+    # The end of the name tells DuckDB the compression, and the whole of it might leave no room.
+    draft = target.with_name(f".{uuid.uuid4().hex[:8]}.{target.name[-40:]}")
     try:
         yield draft
         if target.exists():
             shutil.copymode(target, draft)
         draft.replace(target)
     except OSError as error:
-        raise OutputError(f"Cannot write {str(path)!r}: {error.strerror}. Choose another place.") from error
+        raise _unwritable(path, error) from error
     finally:
         draft.unlink(missing_ok=True)
 
@@ -51,3 +61,7 @@ def writing(path: PathLike, *, replace: bool) -> Iterator[Path]:
 def write_text(path: PathLike, text: str, *, replace: bool) -> None:
     with writing(path, replace=replace) as draft:
         draft.write_text(text, encoding="utf-8", newline="")
+
+
+def _unwritable(path: PathLike, error: OSError) -> OutputError:
+    return OutputError(f"Cannot write {str(path)!r}: {error.strerror}. Choose another place.")

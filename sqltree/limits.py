@@ -11,5 +11,7 @@ MAX_DRAWN_NODES = 50_000
 MAX_PNG_PIXELS = 80_000_000
 MAX_PNG_SIDE = 65_000
 MAX_TEXT_FILE_COLUMNS = 2_500
+MAX_UNPACKED_BYTES = 1024 * 2**20
+MAX_SPARSE_CELLS = 250_000_000  # rows times columns, since a sparse matrix is made dense
 MAX_MAGNITUDE = 1e100  # of a regression target, and of the sum of the weights
 MAX_INFERRED_CLASSES = 20  # a target with more distinct numbers is taken for a quantity

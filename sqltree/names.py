@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from numbers import Integral
 from typing import Any
 
 from sqltree.errors import ColumnError, ParameterError, suggest
@@ -21,6 +22,8 @@ def folded(name: object) -> str:
 
 def position_of(name: object, names: Sequence[str], role: str, fold: Callable[[str], str] = folded) -> int:
     """Find a name's position. Letter case is ignored if that leaves exactly one match."""
+    if isinstance(name, Integral) and str(name) in names:  # pandas may number its columns
+        name = str(name)
     if not isinstance(name, str):
         raise ParameterError(f"{role} must be a column's name, not {name!r}.")
     exact = [i for i, other in enumerate(names) if other == name]

@@ -1,9 +1,11 @@
 """Databases, and the lazy tables that are read from them or from files."""
 
 import os
-from collections.abc import Callable, Sequence
-from functools import cached_property, partial
-from typing import Any, Self
+from collections.abc import Sequence
+from copy import copy
+from dataclasses import replace
+from functools import cached_property, reduce
+from typing import Any, Self, cast
 
 import duckdb
 import pandas as pd
@@ -18,8 +20,9 @@ from sqltree.files import PathLike, exists_error, writing
 from sqltree.model import Column, Feature
 from sqltree.sources import output
 from sqltree.sources.frames import is_frame, read_frame
-from sqltree.sources.paths import read_paths
+from sqltree.sources.opening import OpenFiles, open_paths, warn_of_idle_flags
 from sqltree.sources.reading import FLAGS, Reading
+from sqltree.sources.scans import Known
 from sqltree.sql.build import Relation, as_query, select
 from sqltree.sql.rendering import render, verbatim
 
@@ -29,8 +32,11 @@ __all__ = ["Database", "Reading", "Table", "connect", "open_source"]
 class Table:
     """Rows in a database or in files. Nothing runs until they are asked for.
 
-    `engine` and `relation` are for sqltree's own use.
+    `engine`, `relation`, `na_values` and `is_remote` are for sqltree's own use.
     """
+
+    na_values: tuple[str, ...] = ()  # what was read as a gap
+    is_remote = False  # each scan would fetch the files again
 
     def __init__(self, engine: Engine, relation: Relation) -> None:
         self.engine = engine
@@ -88,7 +94,7 @@ class Table:
     def _query(self) -> exp.Query:
         return as_query(self.relation)
 
-    def _knowing(self, known: Sequence[Feature]) -> "Table":
+    def _knowing(self, known: Known) -> "Table":
         """Give these rows, with the `known` columns in their trained types if the source is untyped."""
         return self
 
@@ -110,17 +116,29 @@ class _Files(Table):
     """A table read from files. Scoring reads them again, with the types that the model was trained on."""
 
     def __init__(
-        self, rows: Table, known: Sequence[Feature], read_again: Callable[[Sequence[Feature]], Table]
+        self, engine: DuckDB, files: OpenFiles, known: Known, conditions: Sequence[str] = ()
     ) -> None:
-        super().__init__(rows.engine, rows.relation)
-        self._known, self._read_again = tuple(known), read_again
+        self._scan = files.scan(known)
+        rows = reduce(Table.where, conditions, Table(engine, self._scan.relation))
+        super().__init__(engine, rows.relation)
+        self._files, self._known, self._conditions = files, known, conditions
+        self.na_values, self.is_remote = self._scan.na_values, files.is_remote
+
+    @cached_property
+    def columns(self) -> list[Column]:
+        listed = self.engine.columns(self.relation)
+        return [replace(x, holds_row_labels=x.name in self._scan.row_labels) for x in listed]
 
     def where(self, condition: str) -> Table:
-        rows = super().where(condition)
-        return _Files(rows, self._known, lambda known: self._read_again(known).where(condition))
+        narrowed = copy(self)
+        narrowed.relation = super().where(condition).relation
+        narrowed._conditions = (*self._conditions, condition)
+        return narrowed
 
-    def _knowing(self, known: Sequence[Feature]) -> Table:
-        return self if set(known) <= set(self._known) else self._read_again(known)
+    def _knowing(self, known: Known) -> Table:
+        if self._known.covers(known):
+            return self
+        return _Files(cast(DuckDB, self.engine), self._files, known, self._conditions)
 
 
 class _NotCreatedError(OutputError, EngineError):
@@ -159,8 +177,8 @@ class Database:
     def read(self, source: Any, **flags: Any) -> Table:
         """Open files or a data frame with this DuckDB.
 
-        The flags are `delimiter`, `decimal`, `date_format`, `skip_rows`, `na_value`, `encoding` and
-        `text_columns`. They settle how a text file is read.
+        The flags are `delimiter`, `decimal`, `date_format`, `header`, `skip_rows`, `skip_footer`, `sheet`,
+        `na_value`, `encoding` and `text_columns`. They settle how a text file or a workbook is read.
         """
         for flag in flags:
             if flag not in FLAGS:
@@ -206,16 +224,18 @@ def open_source(
     source: Any,
     *,
     known: Sequence[Feature] = (),
+    na_values: Sequence[str] = (),
     reading: Reading | None = None,
     database: Database | None = None,
 ) -> Table:
     """Open any source as a Table.
 
-    Text files give the `known` columns their trained types. Files and frames are read on `database`,
-    or else on a private DuckDB.
+    Text files give the `known` columns their trained types, and gaps for `na_values`. Files and frames
+    are read on `database`, or else on a private DuckDB.
     """
+    trained = Known(known, na_values)
     if isinstance(source, Table):
-        return source._knowing(known)
+        return source._knowing(trained)
     if isinstance(source, duckdb.DuckDBPyRelation):
         own = DuckDBRelation(source)
         return Table(own, own.source)
@@ -230,11 +250,8 @@ def open_source(
         raise ParameterError(
             f"Files and data frames are read by DuckDB, not by {engine.dialect.name}. Name a table there."
         )
+    reading = reading or Reading()
     if is_frame(source):
-        return Table(engine, read_frame(engine, source))
-    return _read_files(engine, paths, reading or Reading(), known)
-
-
-def _read_files(engine: DuckDB, paths: list[PathLike], reading: Reading, known: Sequence[Feature]) -> Table:
-    rows = Table(engine, read_paths(engine, paths, known, reading))
-    return _Files(rows, known, partial(_read_files, engine, paths, reading))
+        warn_of_idle_flags(reading, "This is a data frame")
+        return Table(engine, read_frame(engine, source, trained, reading.is_unused))
+    return _Files(engine, open_paths(engine, paths, reading), trained)

@@ -1,5 +1,6 @@
 """Decides which of a table's columns are the target, the weight, the fold and the features."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,9 +10,10 @@ from sqltree.limits import MAX_FEATURES
 from sqltree.model import Column, Feature
 from sqltree.model.columns import CATEGORY_KINDS, NUMBER_KINDS
 from sqltree.names import as_list, folded, position_of
-from sqltree.terms import keyword
+from sqltree.terms import keyword, with_flag
 
-PANDAS_INDEX = "__index_level_0__"
+_PARQUET_INDEX = re.compile(r"__index_level_\d+__")
+_RENAMED_INDEX = re.compile(r"Unnamed: 0(\.\d+)*|\.\.\.1")  # as pandas and readr name an unnamed first column
 
 
 def left_out(
@@ -35,7 +37,13 @@ class Columns:
     listed: Sequence[Column]
 
     def find(self, name: object, role: str) -> Column:
-        return self.listed[position_of(name, [column.name for column in self.listed], role)]
+        try:
+            return self.listed[position_of(name, [column.name for column in self.listed], role)]
+        except ColumnError as error:
+            if len(self.listed) > 1:
+                raise
+            remedy = f"If a text file has more columns, give {with_flag('delimiter')}, such as ' '."
+            raise ColumnError(f"{error} {remedy}") from None
 
     def feature(self, name: object, role: str, *, categorical: bool = False) -> Feature:
         column = self.find(name, role)
@@ -105,6 +113,15 @@ def _usable(columns: Sequence[Column]) -> list[Column]:
         warn(f"Left out {', '.join(empty)}: no row has a value there.")
     if unusable := [f"{c.name!r} ({c.engine_type})" for c in columns if not (c.kind or c.is_untyped)]:
         warn(f"Left out {', '.join(unusable)}: a tree cannot use such a type.")
-    if any(column.name == PANDAS_INDEX for column in columns):
-        warn(f"Left out {PANDAS_INDEX!r}, the row labels that pandas saves.")
-    return [column for column in columns if column.kind and column.name != PANDAS_INDEX]
+    if labels := [repr(column.name) for column in columns if column.kind and _holds_row_labels(column)]:
+        warn(
+            f"Left out {', '.join(labels)}, the row labels that pandas and R save. "
+            f"To use them, name them in {keyword('features')}."
+        )
+    return [column for column in columns if column.kind and not _holds_row_labels(column)]
+
+
+def _holds_row_labels(column: Column) -> bool:
+    if column.holds_row_labels or _PARQUET_INDEX.fullmatch(column.name):
+        return True
+    return column.kind == "integer" and bool(_RENAMED_INDEX.fullmatch(column.name))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from sqltree.algorithms import configure
 from sqltree.errors import LimitError, ModelFileError, ParameterError
-from sqltree.files import PathLike, check_writable, writing
+from sqltree.files import PathLike, check_writable, expanded, writing
 from sqltree.limits import MAX_MODEL_FILE_BYTES
 from sqltree.model import Model
 from sqltree.model.file import dumps, loads
@@ -18,7 +18,7 @@ _SIZE_LIMIT = f"the limit of {MAX_MODEL_FILE_BYTES // 2**20} MiB for a model fil
 
 def save(model: Model, path: PathLike, replace: bool = False) -> None:
     """Write the model. It may take the place of an earlier model, but of another file only with `replace`."""
-    replace = replace or _holds_model(Path(path).expanduser())
+    replace = replace or _holds_model(expanded(path))
     check_writable(path, replace=replace)
     if not model.is_ensemble:
         _ = model.tree  # refuses several trees, which `load_model` would not open
@@ -32,7 +32,7 @@ def save(model: Model, path: PathLike, replace: bool = False) -> None:
 
 
 def load_model(path: PathLike) -> Model:
-    name, file = repr(str(path)), Path(path).expanduser()
+    name, file = repr(str(path)), expanded(path)
     try:
         if file.stat().st_size > MAX_MODEL_FILE_BYTES:
             raise ModelFileError(f"{name} is past {_SIZE_LIMIT}. Give a file that sqltree saved.")

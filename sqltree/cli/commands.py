@@ -8,7 +8,8 @@ from sqltree.cli import flags
 from sqltree.dialects import DIALECTS
 
 SOURCES = (
-    "SOURCE is Parquet, CSV, TSV or JSON Lines: files, a glob or a folder. "
+    "SOURCE is Parquet, CSV, TSV, JSON Lines, Excel, ARFF, Feather, ORC or Delta: "
+    "files, a zip, a glob, a folder or a URL. "
     "With --db it may also be a table's name or a SELECT."
 )
 

@@ -78,7 +78,7 @@ def fit(
     if path is not None:
         storage.save(model, path, replace)  # before printing, which a closed pipe cuts short
         say(f"Saved the model in {path}.")
-        if (gap := others["na_value"]) is not None:
+        for gap in others["na_value"]:
             warn(f"--na-value is not saved. Give it again to score a file, and in SQL make {gap} NULL.")
     results.send_text(to_text(tree))
 

@@ -87,6 +87,16 @@ def parameter(name: str) -> Callable[[Command], Command]:
     return click.option(flag(name), metavar=metavar, help=meaning)
 
 
+def _reading(name: str) -> Callable[[Command], Command]:
+    meaning = READING[name]
+    if name == "text_columns":
+        return _names(name, meaning)
+    if name == "header":
+        return click.option("--header/--no-header", default=None, help=meaning)
+    type_ = int if name.startswith("skip_") else str
+    return click.option(flag(name), type=type_, multiple=name == "na_value", help=meaning)
+
+
 def output(meaning: str) -> Callable[[Command], Command]:
     return together(
         click.option("-o", "--output", "path", metavar="FILE", help=meaning),
@@ -113,12 +123,7 @@ source = together(
     click.argument("source", nargs=-1, required=True, metavar="SOURCE"),
     click.option("--where", metavar="SQL", help='Use only the rows that meet this, such as "year < 2020".'),
     click.option("--db", metavar="URL", help="A database file, or a URL such as postgresql:// or trino://."),
-    *(
-        _names(name, meaning)
-        if name == "text_columns"
-        else click.option(flag(name), type=int if name == "skip_rows" else str, help=meaning)
-        for name, meaning in READING.items()
-    ),
+    *map(_reading, READING),
     click.option("--threads", type=int, metavar="N", help="DuckDB's threads. Default: one for each core."),
     click.option("--memory-limit", metavar="SIZE", help="DuckDB's memory, such as 2GB. It spills past that."),
     click.option("--show-sql", is_flag=True, help="Print each statement on stderr as it is sent."),

@@ -11,6 +11,7 @@ from sqltree.api.database import Database, Reading, Table, connect, open_source
 from sqltree.cli import messages
 from sqltree.errors import ParameterError
 from sqltree.model import Feature
+from sqltree.sources.opening import warn_of_idle_flags
 
 _QUERY = re.compile(r"[\s(]*(select|with|from)\s", re.IGNORECASE)
 _DATABASE_URL = re.compile(
@@ -45,8 +46,10 @@ class Sources:
             raise ParameterError("SOURCE is a database's URL. Give that to --db, and a table as SOURCE.")
         first, *others = words
         if not others and _QUERY.match(first) and not _is_file(first):
+            warn_of_idle_flags(reading, "SOURCE is a query")
             return self.database.query(first)
         if not others and self.has_tables and not _is_file(first) and not re.search(r"[/*]", first):
+            warn_of_idle_flags(reading, "SOURCE is a table")
             return self.database.table(first)
         return open_source(words, known=known, reading=reading, database=self.database)
 

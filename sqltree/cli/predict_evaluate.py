@@ -14,7 +14,7 @@ from sqltree.cli import results
 from sqltree.cli.messages import say
 from sqltree.cli.opening import connected
 from sqltree.files import check_writable
-from sqltree.sources.paths import format_of
+from sqltree.sources.formats import format_of
 
 
 def predict(

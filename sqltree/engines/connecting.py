@@ -31,6 +31,7 @@ from sqltree.engines.warehouses.snowflake import Snowflake
 from sqltree.engines.warehouses.sql_server import SqlServer
 from sqltree.engines.warehouses.trino import Trino
 from sqltree.errors import EngineError, ParameterError
+from sqltree.files import expanded
 
 T = TypeVar("T")
 
@@ -171,13 +172,13 @@ def _training_dialect(name: str) -> Dialect:
 
 
 def _is_sqlite(path: str) -> bool:
-    with suppress(OSError), Path(path).expanduser().open("rb") as file:
+    with suppress(OSError), expanded(path).open("rb") as file:
         return file.read(16) == b"SQLite format 3\0"
     return False
 
 
 def _existing(path: str) -> Path:
-    file = Path(path).expanduser()
+    file = expanded(path)
     if not file.is_file():
         raise ParameterError(
             f"There is no database file {path!r}. "

@@ -2,10 +2,12 @@
 
 import logging
 import re
+import shutil
+import tempfile
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -74,6 +76,14 @@ class DuckDB(Engine):
     def __init__(self, connection: Any, *, owned: bool = False) -> None:
         super().__init__(connection, owned=owned)
         self._registered: list[str] = []
+        self._remove_folder: Callable[[], object] = lambda: None
+
+    @cached_property
+    def scratch_folder(self) -> str:
+        """A folder for copies of files, which is removed when the engine is closed."""
+        folder = tempfile.mkdtemp(prefix=f"{scratch_name()}_")
+        self._remove_folder = weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+        return folder
 
     @staticmethod
     def in_memory(threads: int | None = None, memory_limit: str | None = None) -> "DuckDB":
@@ -160,7 +170,7 @@ class DuckDB(Engine):
     def create(self, what: Creatable, name: exp.Table, query: exp.Query, *, replace: bool) -> None:
         if what == "VIEW" and not self.private and _reads_scratch(query):
             raise OutputError(
-                "A view cannot outlive the relation or data frame that it reads. "
+                "A view cannot outlive the relation, data frame or converted file that it reads. "
                 "Use create_table, or score a table of sqltree.connect(...)."
             )
         with self._turn, self._atomically():
@@ -169,6 +179,7 @@ class DuckDB(Engine):
             self.columns(name)  # fails for a view that now reads itself
 
     def close(self) -> None:
+        self._remove_folder()
         while self._registered:
             with suppress(duckdb.Error):
                 self.connection.unregister(self._registered.pop())
@@ -255,6 +266,7 @@ class PrivateDuckDB(DuckDB):
         super().create(what, name, query, replace=replace)
 
     def close(self) -> None:
+        self._remove_folder()
         self._give_back()
 
     def _changed_settings(self) -> dict[str, tuple[str, str]]:
@@ -305,7 +317,7 @@ def _kind(type_: Any) -> Kind | None:
 
 
 def _reads_scratch(query: exp.Query) -> bool:
-    return any(SCRATCH_NAME.match(table.name) for table in query.find_all(exp.Table))
+    return any(SCRATCH_NAME.search(name.name) for name in query.find_all(exp.Table, exp.Literal))
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """Converts arrays, lists and data frames into frames with named columns."""
 
+import math
 import os
 import sys
 import warnings
@@ -10,7 +11,9 @@ import numpy as np
 import pandas as pd
 from sklearn.exceptions import DataConversionWarning
 
-from sqltree.errors import DataError
+from sqltree.errors import DataError, LimitError
+from sqltree.limits import MAX_SPARSE_CELLS
+from sqltree.sources.frames import holds_intervals
 
 Frame = Any  # of pandas, Polars or Arrow; the last two are never imported unless the user has done so
 
@@ -70,7 +73,10 @@ def as_column(values: Any, what: str, rows: int) -> "pd.Series[Any]":
     column = _as_series(values, what)
     if len(column) != rows:
         raise DataError(f"X has {rows:,} rows, but {what} has {len(column):,}. Give one value for each row.")
-    return column
+    if holds_intervals(column.dtype):
+        return column.astype("string")
+    is_bytes = column.dtype.kind in "OS" and pd.api.types.infer_dtype(column.astype(object)) == "bytes"
+    return column.map(lambda label: label.decode(errors="backslashreplace"), "ignore") if is_bytes else column
 
 
 def with_column(frame: Frame, name: str, values: "pd.Series[Any]") -> Frame:
@@ -114,7 +120,7 @@ def _as_series(values: Any, what: str) -> "pd.Series[Any]":
 
 def _from_array(X: Any) -> pd.DataFrame:
     if _is_sparse(X):
-        raise DataError("X is sparse. Pass X.toarray(), or better the columns as they were before encoding.")
+        X = _dense(X)
     array = np.asarray(X, dtype=object if isinstance(X, list | tuple) else None)
     if array.ndim != 2:
         raise DataError(
@@ -126,6 +132,15 @@ def _from_array(X: Any) -> pd.DataFrame:
         raise DataError(f"X has 0 feature(s) (shape={array.shape}) while a minimum of 1 is required.")
     frame = pd.DataFrame(_readable(array), copy=False)
     return frame.infer_objects() if array.dtype == object else frame
+
+
+def _dense(matrix: Any) -> Any:
+    if math.prod(matrix.shape) > MAX_SPARSE_CELLS:
+        raise LimitError(
+            f"X is sparse, with the shape {matrix.shape}, and at most {MAX_SPARSE_CELLS:,} cells are made "
+            "dense. Pass the columns as they were before encoding: a tree splits on text as it is."
+        )
+    return matrix.toarray(order="F")
 
 
 def _readable(array: np.ndarray) -> np.ndarray:

@@ -137,7 +137,7 @@ class TreeEstimator(FittedTree, BaseEstimator):  # type: ignore[misc]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.string = True
+        tags.input_tags.string = tags.input_tags.sparse = True
         tags.input_tags.allow_nan = learner_for(self._algorithm, self._task).defaults.missing != "stop"
         return tags
 

@@ -26,6 +26,8 @@ class TrainedColumns:
         """Give X's columns the trained names, if it has no names of its own to match."""
         if not arrays.is_in_memory(X) or (arrays.has_names(X) and not self.generated):
             return X
+        if isinstance(X, pd.DataFrame) and self._are_its_numbers(list(map(str, X.columns))):
+            return X
         frame = arrays.as_frame(X)
         found = arrays.column_names(frame)
         if arrays.has_names(X) and set(self.names) <= set(found):
@@ -36,6 +38,11 @@ class TrainedColumns:
                 "as input. Give the columns that it was fitted on, in the same order."
             )
         return frame if tuple(found) == self.names else arrays.renamed(frame, self.names)
+
+    def _are_its_numbers(self, numbers: Sequence[str]) -> bool:
+        """Whether a frame's numbered columns were trained on under those numbers, and not as an array."""
+        shared = set(numbers) & set(self.names)
+        return len(shared) == len(self.names) or (bool(shared) and len(numbers) != len(self.names))
 
     def labelled(self, X: Any, y: Any, target: str, estimator: str) -> Any:
         """Add y to X, under the target's name."""
@@ -71,6 +78,7 @@ class TrainingData:
         features = self.features
         if features is None and columns.generated:  # so that no column of an array is taken for an identifier
             features = [name for name in names if name not in (self.exclude or ())]
+        keeps_dtype = isinstance(y, np.ndarray) and y.dtype.kind != "S"  # bytes are read as text
         validation = self.validation
         if _is_pair(validation):
             validation = columns.labelled(validation[0], validation[1], target, estimator)
@@ -81,7 +89,7 @@ class TrainingData:
             features=features,
             validation=validation,
             columns=columns,
-            label_dtype=y.dtype if isinstance(y, np.ndarray) else np.asarray(labels.dropna()).dtype,
+            label_dtype=y.dtype if keeps_dtype else np.asarray(labels.dropna()).dtype,
         )
 
     def with_weights(self, weights: Any) -> "TrainingData":

@@ -1,6 +1,6 @@
 """Describes columns and their values, independently of any engine."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date, datetime
 from decimal import Decimal
 from typing import Literal
@@ -34,6 +34,7 @@ class Column:
     name: str
     kind: Kind | None
     engine_type: str
+    holds_row_labels: bool = field(default=False, repr=False, compare=False)
 
     @property
     def is_untyped(self) -> bool:

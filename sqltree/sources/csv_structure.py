@@ -13,18 +13,21 @@ from typing import Any
 from sqlglot import exp
 
 from sqltree.engines.duckdb import DuckDB
-from sqltree.errors import DataError, LimitError
+from sqltree.errors import DataError, LimitError, warn
 from sqltree.limits import MAX_TEXT_FILE_COLUMNS
-from sqltree.sources.reading import Reading
+from sqltree.sources.paths import File
+from sqltree.sources.plain_text import TOP_LINES
+from sqltree.sources.reading import NATIVE_ENCODINGS, Reading
 from sqltree.sources.steps import select_from
 from sqltree.sql.build import duckdb_sql, table_function, user_column, user_named
-from sqltree.terms import parameter, with_flag
+from sqltree.terms import either, setting, with_flag
 
 DELIMITERS = "\t;|,"  # of two that fit equally well, the comma is the likelier to be part of a value
-TOP_LINES = 50
 
 _UNUSED = "\x1f"
 _NUMBER = re.compile(r"\s*-?[\d.,]*\d\s*")
+_FIGURES = re.compile(r"[-+]?[.,]?\d[-+\d.,/: eET]*")  # a number, a date or a time
+_GAP = re.compile(r"\W*|n/?a|nan|null|none", re.IGNORECASE)
 
 Cells = Sequence[str]
 
@@ -34,6 +37,7 @@ class TextLayout:
     delimiter: str
     encoding: str
     lines_above: int
+    has_header: bool
     header: tuple[str, ...]  # "" for a column with no name
     padded: bool  # a space follows each delimiter
     all_quoted: bool  # so that "" is a gap, rather than the empty string
@@ -50,14 +54,14 @@ class TextLayout:
             names[name.lower()] = name
         return list(names.values())
 
-    def rows(self, engine: DuckDB, files: list[str], *, lenient: bool) -> exp.Select:
+    def rows(self, engine: DuckDB, files: list[File], *, lenient: bool) -> exp.Select:
         """Select the cells as text. A lenient read is slower, but takes mixed line ends and blank lines."""
         columns = [self._cell(position, lenient) for position in range(len(self.header))]
-        scan = self._scan(files, lenient)
+        scan = self._scan([file.pattern for file in files], lenient)
         if lenient:
             self._refuse_ragged(engine, scan, files)
         taken = {name.lower() for name in self.names}
-        partitions = engine.columns(scan)[self._width(lenient) :] if "=" in files[0] else []
+        partitions = engine.columns(scan)[self._width(lenient) :] if "=" in files[0].location else []
         return select_from(
             scan,
             "file_rows",
@@ -74,13 +78,15 @@ class TextLayout:
         return len(self.header) + (2 if lenient else 0)
 
     def _scan(self, files: list[str], lenient: bool) -> exp.Table:
-        options = {"skip": self.lines_above, "header": True, "encoding": self.encoding}
+        options = {"skip": self.lines_above, "header": self.has_header, "encoding": self.encoding}
+        if "=" in files[0]:
+            options["hive_types_autocast"] = False
         width = self._width(lenient)
         if lenient:
             return _lenient_reader(files, width, self.delimiter, **options)
         return _reader(files, width, self.delimiter, allow_quoted_nulls=self.all_quoted, **options)
 
-    def _refuse_ragged(self, engine: DuckDB, scan: exp.Table, files: list[str]) -> None:
+    def _refuse_ragged(self, engine: DuckDB, scan: exp.Table, files: list[File]) -> None:
         width = len(self.header)
         cells = [_cell(position) for position in range(width + 2)]
         # A quote that is never closed makes one cell of all the lines after it.
@@ -96,28 +102,29 @@ class TextLayout:
         first = select_from(scan, "file_rows", *cells).where(ragged).limit(1)
         for row in engine.fetch(first, "Look for a line with too few or too many cells."):
             line = self.delimiter.join(cell for cell in row if cell is not None)
-            place = repr(files[0]) + (" or a file after it" if len(files) > 1 else "")
+            place = repr(files[0].name) + (" or a file after it" if len(files) > 1 else "")
             raise DataError(
                 f"The line {line[:80]!r} does not have the header's {width} cells, in {place}. "
-                f"Mend or remove it, or give {with_flag('delimiter')} and {with_flag('skip_rows')}."
+                f"Mend or remove it, or give {with_flag('skip_footer')} if it follows the last row, "
+                f"or {with_flag('delimiter')} and {with_flag('skip_rows')}."
             )
 
 
-def layout_of(engine: DuckDB, file: str, reading: Reading) -> TextLayout:
-    skip, encoding = reading.skip_rows or 0, reading.encoding or "utf-8"
-    options = {"skip": skip, "header": False, "encoding": encoding}
-    whole_lines = _reader([file], 1, _UNUSED, quote="", escape="", strict_mode=False, **options)
+def layout_of(engine: DuckDB, file: File, reading: Reading) -> TextLayout | None:
+    """Find a file's layout from its first lines. Give None if it has none."""
+    skip, encoding = reading.skip_rows or 0, NATIVE_ENCODINGS[reading.codec]
+    options = {"skip": skip, "header": False, "encoding": encoding, "hive_partitioning": False}
+    whole_lines = _reader([file.pattern], 1, _UNUSED, quote="", escape="", strict_mode=False, **options)
     found = engine.fetch(
         select_from(whole_lines, "file_lines", _cell(0)).limit(TOP_LINES), "Read the first lines."
     )
     lines = {number: line for number, (line,) in enumerate(found, start=skip) if line}
     if not lines:
-        below = f" below {parameter('skip_rows')}" if skip else ""
-        raise DataError(f"{file!r} is empty{below}. Give a file with a header.")
+        return None
 
     def split_by(delimiter: str) -> list[Cells]:
         width = 2 + min(max(line.count(delimiter) for line in lines.values()), MAX_TEXT_FILE_COLUMNS)
-        scan = _lenient_reader([file], width, delimiter, hive_partitioning=False, **options)
+        scan = _lenient_reader([file.pattern], width, delimiter, **options)
         rows = engine.fetch(select_from(scan, "file_rows").limit(len(lines)), "Try a delimiter.")
         return [[cell for cell in row if cell is not None] or [""] for row in rows]
 
@@ -127,13 +134,25 @@ def layout_of(engine: DuckDB, file: str, reading: Reading) -> TextLayout:
     if not reading.delimiter and not _agreement(tables[delimiter]):
         delimiter, tables = ",", {",": split_by(",")}
     rows = tables[delimiter]
-    place = _header_place(rows, file) if reading.skip_rows is None else 0
-    header = _header(rows[place], rows[place + 1 :], file)
+    has_header = reading.header is not False
+    place = 0
+    if reading.skip_rows is None:
+        place = _header_place(rows, file.name) if has_header else _first_row_place(rows)
+    header = _header(rows[place], rows[place + 1 :], file.name, reading)
+    is_spaced = not reading.delimiter and all(line.split()[1:] for line in lines.values())
+    if len(header) == 1 and is_spaced:
+        warn(
+            f"{file.name!r} is read as one column. "
+            f"If spaces part its cells, give {with_flag('delimiter')} as ' '."
+        )
+    elif reading.header is None:
+        _warn_if_data(header, rows[place + 1 :], file.name)
     return TextLayout(
         delimiter,
         encoding,
         lines_above=list(lines)[place],
-        header=tuple(name.strip() for name in header),
+        has_header=has_header,
+        header=tuple(name.strip() if has_header else "" for name in header),
         padded=len(header) > 1 and all(name.startswith(" ") for name in rows[place][1:]),
         all_quoted=all(line.count('"') >= 2 * len(header) for line in list(lines.values())[place:][:2]),
     )
@@ -166,24 +185,58 @@ def _header_place(rows: Sequence[Cells], file: str) -> int:
             return place
     raise DataError(
         f"Cannot find the header of {file!r}. Give {with_flag('skip_rows')}, "
-        f"the number of lines above it, and {with_flag('delimiter')}."
+        f"the number of lines above it, and {with_flag('delimiter')}; or {no_header()} if it has none."
     )
+
+
+def _first_row_place(rows: Sequence[Cells]) -> int:
+    """Find the first row of a file with no header: only a line of one cell can be a title."""
+    is_one_column = _usual_width(rows) == 1
+    return next(place for place, row in enumerate(rows) if is_one_column or row[1:])
+
+
+def no_header() -> str:
+    return either("header=False (--no-header)", "--no-header")
+
+
+def _warn_if_data(header: Cells, below: Sequence[Cells], file: str) -> None:
+    """Warn if some name is like the cells below it, unless another is a word above numbers."""
+    alike = []
+    for position, name in enumerate(map(str.strip, header)):
+        cells = {row[position].strip() for row in below if len(row) > position}
+        values = [cell for cell in cells if not _GAP.fullmatch(cell)]
+        if _FIGURES.fullmatch(name) or (name and name in cells):
+            alike.append(name)
+        elif values and all(map(_FIGURES.fullmatch, values)) and not _GAP.fullmatch(name):
+            return
+    if alike:
+        warn(
+            f"The first row of {file!r} is read as names, but {alike[0]!r} looks like data. "
+            f"Give {no_header()} if the file has no header, or {setting('header', True)} if it has."
+        )
 
 
 def _are_names(row: Cells) -> bool:
     return all(row[1:]) and not any(map(_NUMBER.fullmatch, row))
 
 
-def _header(row: Cells, below: Sequence[Cells], file: str) -> Cells:
+def _header(row: Cells, below: Sequence[Cells], file: str, reading: Reading) -> Cells:
     if len(row) > MAX_TEXT_FILE_COLUMNS:
         raise LimitError(
             f"{file!r} has more than {MAX_TEXT_FILE_COLUMNS:,} columns, the limit for a text file. "
             "Keep fewer, or save it as Parquet."
         )
+    if reading.header is False:
+        return row
+    # R's write.table gives its row labels no cell in the header.
+    lacks_one = below and all(len(other) == len(row) + 1 for other in below) and any(x[-1] for x in below)
+    if lacks_one and (reading.header or reading.delimiter == " "):
+        return ["", *row]
     if below and all(len(other) > len(row) and other[-1] for other in below):
         raise DataError(
             f"The header of {file!r} has {len(row)} names, but the rows have {len(below[0])} cells. "
-            f"Name every column, or give {with_flag('delimiter')} and {with_flag('skip_rows')}."
+            f"If the rows start with labels, as R writes them, give {setting('header', True)}. "
+            f"Or else name every column, or give {with_flag('delimiter')} and {with_flag('skip_rows')}."
         )
     is_trailing = len(row) > 1 and not row[-1] and all(len(other) < len(row) for other in below)
     return row[:-1] if is_trailing else row
@@ -196,8 +249,6 @@ def _cell(position: int) -> exp.Expr:
 def _reader(files: list[str], width: int, delimiter: str, **options: Any) -> exp.Table:
     columns = {_cell(position).name: "VARCHAR" for position in range(width)}
     fixed = {"auto_detect": False, "quote": '"', "escape": '"', "delim": delimiter, "columns": columns}
-    if "=" in files[0] and options["header"]:
-        fixed |= {"hive_types_autocast": False}
     return table_function("read_csv", files, **(fixed | options))
 
 

@@ -1,6 +1,8 @@
 """Lets DuckDB read pandas, Polars and Arrow tables."""
 
 from collections import Counter
+from collections.abc import Callable, Mapping
+from importlib import import_module
 from typing import Any
 
 import pandas as pd
@@ -8,9 +10,11 @@ from sqlglot import exp
 
 from sqltree.engines.duckdb import DuckDB
 from sqltree.errors import ColumnError, DataError, EngineError
-
-# What pandas calls a column of objects that DuckDB reads by their own type.
-_UNIFORM = {"string", "empty", "boolean", "integer", "date", "datetime", "decimal", "bytes", "time"}
+from sqltree.model import Column
+from sqltree.sources import objects
+from sqltree.sources.scans import Known
+from sqltree.sources.steps import select_from
+from sqltree.sql.build import Relation, duckdb_sql, user_column, user_named
 
 
 def is_frame(source: object) -> bool:
@@ -27,17 +31,40 @@ def declared_categories(source: object) -> list[str]:
     ]
 
 
-def read_frame(engine: DuckDB, frame: Any) -> exp.Table:
+def read_frame(
+    engine: DuckDB,
+    frame: Any,
+    known: Known = Known(),  # noqa: B008 (it is frozen)
+    is_unused: Callable[[str], bool] = lambda name: False,
+) -> Relation:
+    """Let DuckDB read a frame where it is. Durations become seconds and bytes text, for a tree to use."""
+    casts: dict[str, str] = {}
+    trained = {feature.name.lower() for feature in known.features}
+
+    def is_read(name: str) -> bool:
+        return name.lower() in trained if known else not is_unused(name)
+
     if isinstance(frame, pd.DataFrame):
         _check_names([str(name) for name in frame.columns])
-        frame = _plain(frame)
+        frame, casts = _plain(frame, is_read)
+        for name in filter(is_read, () if known else frame.columns):
+            if name not in casts and pd.api.types.is_string_dtype(frame[name].head(1000).dropna()):
+                objects.warn_of_strays(name, frame[name])
     elif hasattr(frame, "collect_schema"):  # Polars
         frame = frame.lazy().collect()
         _check_names(frame.columns)
+        halves = [name for name, dtype in frame.schema.items() if str(dtype) == "Float16"]
+        frame = frame.cast(dict.fromkeys(halves, float))
     else:
         _check_names(frame.schema.names)
         if hasattr(frame, "read_all"):  # a stream can be read only once
             frame = frame.read_all()
+        if hasattr(frame, "cast") and widened(frame.schema) != frame.schema:
+            frame = frame.cast(widened(frame.schema))
+    return _usable(engine, registered(engine, frame), casts, is_read)
+
+
+def registered(engine: DuckDB, frame: object) -> exp.Table:
     try:
         return engine.register(frame)
     except EngineError as error:
@@ -55,33 +82,68 @@ def _check_names(names: list[str]) -> None:
         )
 
 
-def _plain(frame: pd.DataFrame) -> pd.DataFrame:
-    """Give the columns text for names, and convert the dtypes that DuckDB lacks or misreads."""
+def _plain(frame: pd.DataFrame, is_read: Callable[[str], bool]) -> tuple[pd.DataFrame, dict[str, str]]:
+    """Give the columns text for names, and convert the dtypes that DuckDB lacks or misreads.
+
+    Those that pandas has no dtype for become text, and are given with the SQL type to cast that to.
+    """
     frame = frame.rename(columns=str)
-    for name, dtype in frame.dtypes.items():
+    casts: dict[str, str] = {}
+    for name, dtype in zip(frame.columns, frame.dtypes, strict=True):
         if isinstance(dtype, pd.SparseDtype):
             frame[name] = frame[name].to_numpy()
         elif isinstance(dtype, pd.PeriodDtype):
             frame[name] = frame[name].dt.to_timestamp()
-        elif dtype == "float16":
+        elif str(dtype) in ("float16", "halffloat[pyarrow]"):
             frame[name] = frame[name].astype("float32")
-        elif _holds_intervals(dtype):  # as pandas.cut makes
+        elif holds_intervals(dtype):
             frame[name] = frame[name].astype("string")
+        elif dtype.kind == "S":
+            frame[name] = frame[name].astype(object)
         elif pd.api.types.is_object_dtype(dtype):
-            frame[name] = _uniform(frame[name])
-    return frame
+            try:
+                frame[name], cast = objects.uniform(frame[name])
+            except ColumnError:
+                if is_read(name):
+                    raise
+            else:
+                casts |= {name: cast} if cast else {}
+    return frame, casts
 
 
-def _holds_intervals(dtype: Any) -> bool:
+def holds_intervals(dtype: Any) -> bool:
+    """Whether a column holds intervals, as `pandas.cut` makes. They are read as their text."""
     values = dtype.categories.dtype if isinstance(dtype, pd.CategoricalDtype) else dtype
     return isinstance(values, pd.IntervalDtype)
 
 
-def _uniform(objects: "pd.Series[Any]") -> "pd.Series[Any]":
-    """Give a column of objects one type. DuckDB goes by a sample, and would round a late 0.5."""
-    content = pd.api.types.infer_dtype(objects, skipna=True)
-    if content in ("floating", "mixed-integer-float", "integer-na"):
-        return pd.to_numeric(objects)
-    if content in _UNIFORM or objects.map(pd.api.types.is_list_like).any():
-        return objects
-    return objects.astype("string")
+def widened(schema: Any) -> Any:
+    """Give an Arrow schema float32 in place of float16, which DuckDB lacks."""
+    for position, field in enumerate(schema):
+        if field.type == "halffloat":
+            schema = schema.set(position, field.with_type(import_module("pyarrow").float32()))
+    return schema
+
+
+def _usable(
+    engine: DuckDB, rows: exp.Table, casts: Mapping[str, str], is_read: Callable[[str], bool]
+) -> Relation:
+    columns = engine.columns(rows)
+    values = {name: exp.cast(user_column(name), type_, dialect="duckdb") for name, type_ in casts.items()}
+    converted = {x.name: _converted(engine, rows, x) for x in columns if not x.kind and is_read(x.name)}
+    if not casts and not any(converted.values()):
+        return rows
+    names = [column.name for column in columns]
+    selected = (values.get(name) or converted.get(name) or user_column(name) for name in names)
+    return select_from(rows, "frame_rows", *map(user_named, selected, names))
+
+
+def _converted(engine: DuckDB, rows: exp.Table, column: Column) -> exp.Expr | None:
+    x = user_column(column.name)
+    if column.engine_type == "INTERVAL":
+        return duckdb_sql("EPOCH(:x)", x=x)
+    if column.engine_type != "BLOB":
+        return None
+    are_text = select_from(rows, "frame_rows", duckdb_sql("COUNT(:x) = COUNT(TRY(DECODE(:x)))", x=x))
+    [(is_text,)] = engine.fetch(are_text, "See whether a column of bytes is UTF-8 text.")
+    return duckdb_sql("DECODE(:x)", x=x) if is_text else None

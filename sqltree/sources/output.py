@@ -16,14 +16,13 @@ from sqltree.errors import OutputError
 from sqltree.files import PathLike
 from sqltree.model import Column
 from sqltree.model.columns import TYPE_OF_KIND
-from sqltree.sources.paths import format_of
+from sqltree.sources.formats import NATIVE_COMPRESSIONS, NATIVE_FORMATS, compression_of, format_of
+from sqltree.sources.objects import MAX_DECIMAL_DIGITS
 from sqltree.sources.steps import select_from
 from sqltree.sql.build import duckdb_sql, user_column, user_named
 
 # Text that a spreadsheet would run: `=...`, or a sign or @ before a call or a link to another program.
 FORMULA = r"^(\s*(?:=[\s\S]|[-+@][\s\S]*(?:[A-Za-z][A-Za-z0-9.]*\(|\|[\s\S]*!)))"
-
-MAX_DECIMAL_DIGITS = 38
 
 _DELIMITERS = {".tsv": r"\t", ".tab": r"\t", ".psv": "|"}
 
@@ -31,7 +30,7 @@ _DELIMITERS = {".tsv": r"\t", ".tab": r"\t", ".psv": "|"}
 def copy_options(path: PathLike) -> str:
     """Give the options of DuckDB's COPY for the format that a file's suffix names."""
     file_format = format_of(path)
-    if file_format is None:
+    if file_format not in NATIVE_FORMATS or compression_of(path) not in NATIVE_COMPRESSIONS:
         raise OutputError(
             f"Cannot tell what to write to {os.fspath(path)!r}. End it in .parquet, .csv, .tsv or .jsonl."
         )

@@ -1,7 +1,7 @@
 """The ways in which people write numbers, dates and truth values in text files."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 
 from sqlglot import exp
@@ -29,6 +29,7 @@ class Spelling:
     formats: tuple[str, ...] = ()
     convention: str | None = None
     shortcut: str | None = None  # SQL that reads most such cells without the cost of the pattern
+    is_ambiguous: bool = False  # it shows that the cells are dates, but not which
 
     def read(self, cell: exp.Expr) -> exp.Expr:
         """Build the expression that parses a cell, and gives NULL if it is not written this way."""
@@ -50,7 +51,7 @@ def is_gap(cell: exp.Expr) -> exp.Condition:
 def in_order(date_format: str | None) -> list[Spelling]:
     """List every spelling, in order of preference. A column takes the first that fits all its cells."""
     stated = [_dates(".+", [date_format], _has_time(date_format))] if date_format else []
-    return [NOTHING, *stated, *_numbers(), *_TRUTHS, *_iso_dates(), *_local_dates()]
+    return [NOTHING, *stated, *_numbers(), *_TRUTHS, *_iso_dates(), *_local_dates(), _SHORT_DATES]
 
 
 def _has_time(date_format: str) -> bool:
@@ -65,6 +66,7 @@ _TRUTHS = [Spelling("boolean", "true|false", LOOSE_TRUTHS.value)]
 
 _SIGN = r"[-+\x{2212}]?"
 _SPACE = r"[ '\x{a0}\x{202f}\x{2019}]"
+_TIMES = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
 _EXPONENT = r"(?:e[-+]?\d+)?"
 
 
@@ -106,6 +108,7 @@ def _local_dates() -> Iterator[Spelling]:
     families: list[tuple[str, list[str], str | None]] = [
         (numeric, ["%d/%m/%Y", "%d-%m-%Y"], DAY_FIRST),
         (numeric, ["%m/%d/%Y", "%m-%d-%Y"], MONTH_FIRST),
+        (r"\d{4}\.\d\d\.\d\d|\d\d[a-z]{3}\d{4}", ["%Y.%m.%d", "%d%b%Y"], None),
         (r"\d\d?\.\d\d?\.\d{4}|\d\d\.\d\d\.\d\d", ["%d.%m.%Y"], None),
         (
             r"\d\d?[- ][a-z]{3,9}[- ](?:\d\d){1,2}|[a-z]{3,9} \d\d?, \d{4}",
@@ -113,12 +116,11 @@ def _local_dates() -> Iterator[Spelling]:
             None,
         ),
     ]
-    times = ["", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p"]
     for pattern, long_years, convention in families:
         # Short years first, since %Y would read 24 as the year 24.
         days = [day.replace("%Y", year) for year in ("%y", "%Y") for day in long_years]
         yield _dates(pattern, days, False, convention)
-        moments = [day + time for day, time in product(days, times)]
+        moments = [day + time for day, time in product(days, _TIMES)]
         yield _dates(rf"(?:{pattern})(?: \d\d?:.*)?", moments, True, convention)
 
 
@@ -127,3 +129,19 @@ def _dates(pattern: str, formats: list[str], timed: bool, convention: str | None
     if timed:
         return Spelling("timestamp", pattern, parsed, tuple(formats), convention)
     return Spelling("date", pattern, f"CAST({parsed} AS DATE)", tuple(formats), convention)
+
+
+# In 01-03-21 even the year may come first.
+_SHORT_DATES = replace(
+    _dates(
+        r"\d\d?[-/]\d\d?[-/]\d\d(?: \d\d?:.*)?",
+        [
+            mark.join(order) + time
+            for mark in "-/"
+            for order in (("%d", "%m", "%y"), ("%m", "%d", "%y"), ("%y", "%m", "%d"))
+            for time in _TIMES
+        ],
+        timed=True,
+    ),
+    is_ambiguous=True,
+)

@@ -8,6 +8,7 @@ from sqltree.engines.duckdb import DuckDB
 from sqltree.errors import ColumnError, DataError, warn
 from sqltree.model import Kind
 from sqltree.sources import spellings
+from sqltree.sources.objects import NEARLY_ALL
 from sqltree.sources.reading import Reading
 from sqltree.sources.spellings import DAY_FIRST, MONTH_FIRST, NOTHING, RIVALS, Spelling
 from sqltree.sources.steps import select_from
@@ -19,8 +20,6 @@ SAMPLE_CELLS = 20_000
 MIN_SAMPLE_ROWS = 50
 MISFIT = "A cell is not of its column's type"
 
-# A column is text with a warning if this share of its cells, but not all, are numbers or dates.
-NEARLY_ALL = 0.9
 _FEW_LEVELS = 20
 
 _FAMILIES: dict[Kind, str] = {
@@ -142,6 +141,14 @@ class Types:
             )
         if not fitting or not example:
             return fitting[0] if fitting else None
+        if fitting[0].is_ambiguous:
+            if self._known and not kind:
+                return None
+            raise DataError(
+                f"The dates in the column {name!r}, such as {example!r}, may have the day, month or year "
+                f"first. Give {with_flag('date_format')}, such as '%d-%m-%y' or '%y/%m/%d'. "
+                f"If they are codes, name the column in {with_flag('text_columns')}."
+            )
         rivals = _rivals(fitting)
         if not rivals:
             is_list = fitting[0].convention == "," and "," not in shown and not kind  # such as "1,2"

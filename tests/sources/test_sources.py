@@ -238,3 +238,23 @@ def test_running_out_of_disk_names_the_setting_and_leaves_no_spill_file(temporar
             space.store(large.relation, "rows", "Store the rows.")
         assert sum(path.stat().st_size for path in temporary_folder.glob("*/*")) == 0
     assert list(temporary_folder.iterdir()) == []
+
+
+def test_a_tilde_that_names_no_user_is_part_of_a_name(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "~data").mkdir()
+    open_source(ROWS).write("~data/p.csv")
+    sqltree.DecisionTreeRegressor().fit(pd.DataFrame({"n": [1, 2]}), [1, 2]).save("~data/tree.json")
+    assert sqltree.load("~data/tree.json").predict("~data/p.csv")[:2].tolist() == [1, 2]
+    for open_ in (open_source, sqltree.load, sqltree.connect):
+        with pytest.raises(sqltree.SqltreeError, match="~none"):
+            open_("~none/p.duckdb")
+
+
+@pytest.mark.parametrize("stem", ["a" * 246, "雨" * 82])
+def test_a_name_may_be_as_long_as_the_system_allows(stem, tmp_path):
+    assert fetched(open_source(written(tmp_path, f"{stem}.csv.gz"))) == EXPECTED
+    tree = sqltree.DecisionTreeRegressor().fit([[1], [2]], [1, 2])
+    for use in (open_source(ROWS).write, tree.save, open_source, sqltree.load):
+        with pytest.raises(sqltree.SqltreeError, match="too long"):
+            use(tmp_path / f"{stem * 2}.csv")

@@ -13,6 +13,7 @@ import pytest
 import sqltree
 from sqltree.api.database import Reading, open_source
 from sqltree.model import Feature
+from tests.support.command import run_command
 
 pytestmark = pytest.mark.filterwarnings("error::sqltree.SqltreeWarning")
 
@@ -203,12 +204,24 @@ def test_flags_settle_the_layout(read):
     assert read("a\n20240201\n", date_format="%Y%m%d") == {"a": ("date", [date(2024, 2, 1)])}
 
 
-@pytest.mark.parametrize("encoding", ["latin-1", "utf-16"])
-def test_another_encoding_is_named_by_a_flag(read, encoding):
-    content = "a,b\ncafé,1\n".encode(encoding)
+@pytest.mark.parametrize(
+    ("encoding", "word"),
+    [
+        ("latin-1", "café"),
+        ("utf-16", "café"),
+        ("utf-16-be", "café"),
+        ("utf-32", "雨"),
+        ("cp1252", "5 € d\u2019or"),
+        ("GBK", "青绿"),
+        ("shift_jis", "表"),
+        ("koi8-r", "да"),
+    ],
+)
+def test_another_encoding_is_named_by_a_flag(read, encoding, word):
+    content = f"a,b\n{word},1\n".encode(encoding)
     with pytest.raises(sqltree.SqltreeError, match=r"not UTF-8.*--encoding"):
         read(content)
-    assert read(content, encoding=encoding)["a"] == ("text", ["café"])
+    assert read(content, encoding=encoding)["a"] == ("text", [word])
 
 
 def test_names_and_levels_stay_as_written(read):
@@ -238,7 +251,16 @@ def test_a_broken_file_is_refused(read, text, message):
 
 @pytest.mark.parametrize(
     "flags",
-    [{"delimiter": ";;"}, {"decimal": "x"}, {"date_format": "dmy"}, {"skip_rows": -1}, {"encoding": "x"}],
+    [
+        {"delimiter": ";;"},
+        {"decimal": "x"},
+        {"date_format": "dmy"},
+        {"skip_rows": -1},
+        {"encoding": "x"},
+        {"encoding": "base64"},
+        {"skip_footer": -1},
+        {"header": 0},
+    ],
 )
 def test_a_bad_flag_is_refused(read, flags):
     with pytest.raises(ValueError, match=f"{next(iter(flags))} cannot be"):
@@ -354,3 +376,119 @@ def test_a_column_that_is_left_out_keeps_its_type_for_the_condition(tmp_path):
     (tmp_path / "rows.csv").write_text("x,Size,y\n1,9,a\n2,10,b\n1,11,b\n")
     ranking = sqltree.rank_splits(tmp_path / "rows.csv", "y", "size < 11", exclude=["size"])
     assert ranking["gain"].tolist() == [1]
+
+
+def test_the_wrong_encoding_is_named_in_a_compressed_file_too(tmp_path):
+    (path := tmp_path / "rows.csv.gz").write_bytes(gzip.compress("a,b\n青,1\n".encode("gbk")))
+    assert contents(sqltree.connect().read(path, encoding="gbk"))["a"] == ("text", ["青"])
+    with pytest.raises(sqltree.SqltreeError, match=r"rows\.csv\.gz' is not ascii text.*--encoding"):
+        sqltree.connect().read(path, encoding="ascii")
+
+
+@pytest.mark.parametrize(
+    ("text", "first"),
+    [
+        ("5.1,3.5,a\n4.9,3,b\n", [5.1, 3.5, "a"]),
+        ("high,low,bad\nhigh,mid,good\n", ["high", "low", "bad"]),
+        ("?,2024-02-01,a\n1,2024-02-02,b\n", [None, date(2024, 2, 1), "a"]),
+        ("|1x3 Cross validator\n25, Private, <=50K.\n38, State, >50K.\n", [25, "Private", "<=50K."]),
+    ],
+)
+def test_a_file_with_no_header_loses_no_row_in_silence(read, text, first):
+    with pytest.warns(sqltree.SqltreeWarning, match=r"looks like data. Give header=False \(--no-header\)"):
+        read(text)
+    found = read(text, header=False)
+    assert list(found) == ["column0", "column1", "column2"]
+    assert [(values[0], len(values)) for _, values in found.values()] == [(cell, 2) for cell in first]
+
+
+def test_a_header_may_hold_numbers(read):
+    assert list(read("id,2019,2020\n1,2,3\n")) == ["id", "2019", "2020"]
+    assert list(read("0,1,y\n1,2,a\n", header=True)) == ["0", "1", "y"]
+
+
+def test_the_command_reads_a_file_with_no_header(tmp_path):
+    (path := tmp_path / "iris.data").write_text("1,a\n2,a\n8,b\n9,b\n")
+    assert "--no-header" in run_command(["fit", path, "--target", "column1"]).stderr
+    done = run_command(["fit", path, "--target", "column1", "--no-header", "-o", tmp_path / "tree.json"])
+    assert done.status == 0
+    scored = run_command(["predict", tmp_path / "tree.json", path, "--no-header"]).stdout
+    assert scored.split() == ["column0,column1,prediction", "1,a,a", "2,a,a", "8,b,b", "9,b,b"]
+
+
+@pytest.mark.parametrize(
+    ("header", "label", "name"),
+    [
+        ('""', '"{}"', "column0"),
+        ("", "{}", "column0"),
+        ("", "car {}", "column0"),
+        ("Unnamed: 0", "{}", "Unnamed: 0"),
+    ],
+)
+def test_row_labels_are_left_out_unless_they_are_named(header, label, name, tmp_path):
+    lines = [f"{label.format(i + 1)},{i % 3},{'ab'[i // 3]}\n" for i in range(6)]
+    (path := tmp_path / "rows.csv").write_text(f"{header},x,y\n" + "".join(lines))
+    for source in (path, sqltree.connect().read(path).where("x < 9")):
+        with pytest.warns(sqltree.SqltreeWarning, match=f"Left out '{name}', the row labels"):
+            tree = sqltree.DecisionTreeClassifier().fit(source, target="y")
+        assert tree.feature_names_in_.tolist() == ["x"]
+    assert f"Left out '{name}'" in run_command(["fit", path, "--target", "y"]).stderr
+    assert sqltree.DecisionTreeClassifier().fit(path, target="y", features=[name]).score(path) == 1
+
+
+@pytest.mark.parametrize("mark", "-/")
+def test_dates_whose_year_may_come_first_need_their_format(read, mark):
+    days = column_of([f"{day:02}-03-21".replace("-", mark) for day in (1, 31, 99)[: 2 + (mark == "/")]])
+    with pytest.raises(sqltree.SqltreeError, match=r"column 'x'.*day, month or year.*--date-format"):
+        read(days)
+    assert read(days, date_format="%y-%m-%d".replace("-", mark))["x"][1][1] == date(2031, 3, 21)
+    assert read(days, text_columns="x")["x"][0] == "text"
+
+
+def test_more_spellings_of_dates(read):
+    assert read("x\n31-03-21\n", date_format="%d-%m-%y")["x"] == ("date", [date(2021, 3, 31)])
+    assert read("x\n2021.03.31\n31MAR2021\n")["x"] == ("date", [date(2021, 3, 31)] * 2)
+    assert read("x\n20-45-67\n")["x"] == ("text", ["20-45-67"])
+
+
+def test_a_gap_may_have_spaces_around_it_and_several_spellings(read):
+    found = read("age,work\n40, ?\n-9 ,x\n7,?\n", na_value=["?", -9])
+    assert found == {"age": ("integer", [40, None, 7]), "work": ("text", [None, "x", None])}
+
+
+SPACED = {
+    "aligned": '  x   name    y\n1.5   "a b"   p\n 12   c       q  \n',
+    "tabs among spaces": 'x name\ty\n1.5  "a b"\t\tp\r\n12 c\tq\r\n',
+    "write.table": '"x" "name" "y"\n"1" 1.5 "a b" "p"\n"2" 12 "c" "q"\n',
+    "write.table with no labels": '"x" "name" "y"\n1.5 "a b" "p"\n12 "c" "q"\n',
+}
+
+
+@pytest.mark.parametrize("form", SPACED)
+def test_cells_may_be_parted_by_spaces(read, form, tmp_path):
+    found = read(SPACED[form], delimiter=" ")
+    assert [found[name][1] for name in ("x", "name", "y")] == [[1.5, 12], ["a b", "c"], ["p", "q"]]
+    fit = ["fit", tmp_path / "data.csv", "--target", "y"]
+    assert "--delimiter" in run_command(fit).stderr.partition("Error: ")[2]
+    assert "Trained on 2 features" in run_command([*fit, "--delimiter", " "]).stderr
+
+
+def test_single_spaces_may_hold_an_empty_cell(read):
+    assert read("a b c\n1  3\n4 5 6\n", delimiter=" ")["b"] == ("integer", [None, 5])
+
+
+def test_row_labels_with_no_cell_in_the_header_name_their_flag(read):
+    text = '"x"\t"y"\n"1"\t5\t"p"\n"2"\t6\t"q"\n'
+    with pytest.raises(sqltree.SqltreeError, match="as R writes them, give header=True"):
+        read(text)
+    assert read(text, header=True)["x"] == ("integer", [5, 6])
+
+
+@pytest.mark.parametrize(
+    "body", [CLEAN, "a,b\n1,x\n", "a,b\r\n1,x\r\n2,y\r\n"], ids=["long", "short", "CRLF"]
+)
+@pytest.mark.parametrize("footer", ["Source: Palmer\n", "\n(344 rows)", "Notes\n1,2,3,4,5,6,7,8,9,10\n"])
+def test_a_footer_names_its_flag(read, body, footer):
+    with pytest.raises(sqltree.SqltreeError, match="--skip-footer"):
+        read(body + footer)
+    assert read(body + footer, skip_footer=len(footer.splitlines())) == read(body)

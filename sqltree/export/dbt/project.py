@@ -10,7 +10,7 @@ import yaml
 
 from sqltree.dialects import DIALECTS
 from sqltree.errors import OutputError, warn
-from sqltree.files import PathLike
+from sqltree.files import PathLike, expanded
 from sqltree.terms import either
 
 # dbt-sqlserver and dbt-synapse wrap a model in EXEC('...'), which keeps only the database's code page.
@@ -23,7 +23,7 @@ ADAPTERS = {name: name for name in DBT_DIALECTS if name != "tsql"} | {"mariadb":
 
 class Project:
     def __init__(self, folder: PathLike) -> None:
-        self.folder = Path(folder).expanduser()
+        self.folder = expanded(folder)
         file = self.folder / "dbt_project.yml"
         if not file.is_file():
             raise OutputError(f"{str(folder)!r} holds no dbt_project.yml. Give the folder of a dbt project.")
