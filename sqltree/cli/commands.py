@@ -109,12 +109,15 @@ def export(**arguments: Any) -> None:
 @click.option(
     "--format",
     "view",
-    type=click.Choice(["text", "rules", "importances", "pruning", "dot", "svg", "png", "html"]),
+    type=click.Choice(["text", "rules", "importances", "pruning", "learning", "dot", "svg", "png", "html"]),
     help="Default: as the name of the output ends, or text.",
+)
+@click.option(
+    "--tree", "number", type=int, metavar="N", help="Show this tree of an ensemble. The first is 0."
 )
 @flags.output("Write this file; for a table, .csv or .parquet too. Default: stdout.")
 def show(**arguments: Any) -> None:
-    """Show a tree as text, a table or a picture.
+    """Show a model as text, a table or a picture.
 
     \b
     Examples:

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+import pandas as pd
 
 from sqltree.api.storage import load_model
 from sqltree.cli import results
@@ -13,11 +14,12 @@ from sqltree.display.pictures import dot, svg
 from sqltree.errors import ParameterError
 from sqltree.export import compiling, rules
 from sqltree.export.dbt.exporting import to_dbt
+from sqltree.model import Model
 from sqltree.terms import flag
 
-_TEXTS = {"text": text.to_text, "dot": dot.to_dot, "svg": svg.to_svg, "html": html.to_html}
+_TEXTS = {"text": text.model_text, "html": html.to_html}
+_DRAWINGS = {"dot": dot.to_dot, "svg": svg.to_svg}
 _PICTURES = ("dot", "svg", "png", "html")
-_TABLES = {"importances": tables.importance_table, "pruning": tables.pruning_table}
 
 # Beside an expression, export has two forms. The flags that each needs, and those that it allows.
 _FORMS = {
@@ -57,22 +59,39 @@ def export(
     results.send_text(compiled, path, replace)
 
 
-def show(*, model_path: str, view: str | None, path: str | None, replace: bool) -> None:
+def show(*, model_path: str, view: str | None, number: int | None, path: str | None, replace: bool) -> None:
     view = _chosen_view(view, path)
-    tree = load_model(model_path).named_tree
-    if view == "pruning" and not tree.pruning:
-        raise ParameterError("This model has no pruning table. Fit it with --prune cv, or with --cp.")
+    model = load_model(model_path)
+    if number is not None:
+        if not 0 <= number < len(model.trees):
+            raise ParameterError(
+                f"There is no tree {number}. Give --tree a number from 0 to {len(model.trees) - 1}."
+            )
+        model = model.member(number)
     if view in _TEXTS:
-        results.send_text(_TEXTS[view](tree), path, replace)
-    elif view in _TABLES:
-        results.send_table(_TABLES[view](tree), path, replace)
-    elif view == "rules":
-        table = rules.to_rules(tree)
-        if results.is_for_people(path):  # a line has room for one long column, at its end
-            table = table[[*table.columns.drop(["rule", "reason"]), "rule"]]
-        results.send_table(table, path, replace)
+        results.send_text(_TEXTS[view](model), path, replace)
+    elif view in _DRAWINGS:
+        results.send_text(_DRAWINGS[view](plotting.only_tree(model)), path, replace)
+    elif view == "png":
+        plotting.plot(model, str(path), replace)
     else:
-        plotting.plot(tree, str(path), replace)
+        results.send_table(_table(model, view, results.is_for_people(path)), path, replace)
+
+
+def _table(model: Model, view: str, is_for_people: bool) -> pd.DataFrame:
+    if view == "importances":
+        return tables.importance_table(model)
+    if view == "learning":
+        if not model.learning_curve:
+            raise ParameterError("This model has no learning curve. --algorithm boosting gives one.")
+        return tables.learning_table(model)
+    if view == "pruning":
+        if not model.pruning:
+            raise ParameterError("This model has no pruning table. Fit it with --prune cv, or with --cp.")
+        return tables.pruning_table(model.named_tree)
+    table = rules.to_rules(plotting.only_tree(model))
+    # A line has room for one long column, at its end.
+    return table[[*table.columns.drop(["rule", "reason"]), "rule"]] if is_for_people else table
 
 
 def _chosen_view(view: str | None, path: str | None) -> str:

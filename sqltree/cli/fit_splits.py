@@ -15,7 +15,7 @@ from sqltree.cli import flags, results
 from sqltree.cli.messages import say
 from sqltree.cli.opening import connected
 from sqltree.display.tables import pruning_table
-from sqltree.display.text import to_text
+from sqltree.display.text import model_text
 from sqltree.errors import ParameterError, warn
 from sqltree.files import check_writable
 from sqltree.model import Column, Kind, Model, NamedTree, Value
@@ -80,7 +80,7 @@ def fit(
         say(f"Saved the model in {path}.")
         for gap in others["na_value"]:
             warn(f"--na-value is not saved. Give it again to score a file, and in SQL make {gap} NULL.")
-    results.send_text(to_text(tree))
+    results.send_text(model_text(model))
 
 
 def splits(

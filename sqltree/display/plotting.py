@@ -1,34 +1,56 @@
-"""Writes a picture of the tree, in the format that the file's suffix names."""
+"""Writes a picture of the model, in the format that the file's suffix names."""
 
 from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
 
 from sqltree.display.page.html import to_html
+from sqltree.display.pictures.curves import learning_curve
 from sqltree.display.pictures.dot import to_dot
 from sqltree.display.pictures.markup import tag
 from sqltree.display.pictures.svg import to_svg
-from sqltree.errors import OutputError, ParameterError
+from sqltree.display.text import model_text
+from sqltree.errors import LimitError, OutputError, ParameterError
 from sqltree.files import PathLike, writing
-from sqltree.model import NamedTree
+from sqltree.model import Model, NamedTree
+from sqltree.terms import either
 from sqltree.wording.captions import title
 
 MOST_LEAVES_IN_NOTEBOOK = 500
 
 
-def plot(tree: NamedTree, path: PathLike, replace: bool = False) -> None:
+def only_tree(model: Model) -> NamedTree:
+    """Give a model's one tree. Refuse an ensemble, and say how to pick one of its trees."""
+    if model.is_ensemble:
+        last = len(model.trees) - 1
+        remedy = either(
+            f'Pick one with estimators_[i], for i from 0 to {last}, or use to_text() or plot("model.html").',
+            f"Pick one with --tree N, for N from 0 to {last}, or show it as text or html.",
+        )
+        raise LimitError(f"This takes a single tree, and the model is an ensemble of {last + 1:,}. {remedy}")
+    return model.named_tree
+
+
+def plot(model: Model, path: PathLike, replace: bool = False) -> None:
     suffix = Path(path).suffix.lower()
-    if suffix not in _FORMATS:
+    if suffix not in _SUFFIXES:
         raise ParameterError(
-            f"Cannot tell what to draw in {str(path)!r}. End its name in one of {', '.join(_FORMATS)}."
+            f"Cannot tell what to draw in {str(path)!r}. End its name in one of {', '.join(_SUFFIXES)}."
         )
     with writing(path, replace=replace) as draft:
-        picture = _FORMATS[suffix](tree)
+        picture = to_html(model) if suffix == ".html" else _PICTURES[suffix](only_tree(model))
         draft.write_bytes(picture.encode() if isinstance(picture, str) else picture)
 
 
-def notebook_html(tree: NamedTree) -> str:
-    """Put the picture in a box that scrolls. For a very large tree, say how to see it instead."""
+def notebook_html(model: Model) -> str:
+    """Put a tree's picture in a box that scrolls; for a very large tree, say how to see it instead.
+
+    An ensemble gets its summary and its learning curve.
+    """
+    if model.is_ensemble:
+        summary = tag("pre", model_text(model), style="white-space: pre-wrap")
+        return str(tag("div", summary, learning_curve(model) if model.learning_curve else ""))
+    tree = model.named_tree
     if len(tree.leaves) > MOST_LEAVES_IN_NOTEBOOK:
         return str(tag("p", f'{title(tree)}. To read it all, use plot("tree.html") or to_text().'))
     return str(tag("div", to_svg(tree), style="overflow: auto; max-height: 80vh"))
@@ -44,9 +66,5 @@ def _to_png(tree: NamedTree) -> bytes:
     return to_png(tree)
 
 
-_FORMATS: dict[str, Callable[[NamedTree], str | bytes]] = {
-    ".svg": to_svg,
-    ".png": _to_png,
-    ".html": to_html,
-    ".dot": to_dot,
-}
+_PICTURES: dict[str, Callable[[NamedTree], str | bytes]] = {".svg": to_svg, ".png": _to_png, ".dot": to_dot}
+_SUFFIXES = (*_PICTURES, ".html")

@@ -38,7 +38,7 @@ class FittedTree:
 
     @property
     def _tree(self) -> NamedTree:
-        return self._model.named_tree
+        return plotting.only_tree(self._model)
 
     def get_depth(self) -> int:
         """Count the splits on the longest path from the root to a leaf."""
@@ -100,8 +100,8 @@ class FittedTree:
         return rules.to_rules(self._tree, dialect, fold_names=fold_names)
 
     def to_text(self) -> str:
-        """Format the tree as indented text."""
-        return text.to_text(self._tree)
+        """Format the tree as indented text, or an ensemble as a summary."""
+        return text.model_text(self._model)
 
     def to_dot(self) -> str:
         """Describe the tree in Graphviz's DOT language."""
@@ -109,11 +109,11 @@ class FittedTree:
 
     def to_html(self) -> str:
         """Make a self-contained page with the tree, its importances, its rules and its SQL."""
-        return html.to_html(self._tree)
+        return html.to_html(self._model)
 
     def plot(self, path: PathLike, replace: bool = False) -> None:
         """Draw the tree in an .svg, .html or .dot file, or in a .png with the `plot` extra."""
-        plotting.plot(self._tree, path, replace)
+        plotting.plot(self._model, path, replace)
 
     def save(self, path: PathLike, replace: bool = False) -> None:
         """Write the model as JSON. An earlier model is overwritten; any other file only with `replace`."""
@@ -123,7 +123,7 @@ class FittedTree:
         """Give a notebook the picture of a fitted tree. An unfitted one shows its plain repr."""
         if not self.__sklearn_is_fitted__():
             return None
-        return plotting.notebook_html(self._tree)
+        return plotting.notebook_html(self._model)
 
     def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
         page = self._repr_html_()

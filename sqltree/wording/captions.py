@@ -1,8 +1,9 @@
 """Writes the text that all views of a tree share: its title, its branches' labels, and its notes."""
 
 import math
+from collections.abc import Callable, Sequence
 
-from sqltree.model import Groups, NamedTree, Split
+from sqltree.model import Choice, Groups, Model, NamedTree, Split
 from sqltree.wording.phrases import (
     LEVELS_ROOM,
     counted,
@@ -10,8 +11,11 @@ from sqltree.wording.phrases import (
     describe_answer,
     describe_feature,
     describe_first_branch,
+    describe_mean,
     describe_name,
     describe_prediction,
+    describe_rate,
+    describe_rows,
     describe_share,
     describe_value,
 )
@@ -19,7 +23,20 @@ from sqltree.wording.phrases import (
 # A tooltip lists levels up to this many characters.
 TOOLTIP_ROOM = 1_000
 
+# With more classes than this, a node shows the figures of its predicted class alone.
+MOST_CLASSES_LISTED = 4
+
+# With more segments than this, one note gives the range of what was chosen for them.
+MOST_SEGMENTS_LISTED = 8
+
 _ALGORITHM_NAMES = {"cart": "CART", "c45": "C4.5", "id3": "ID3"}
+_ENSEMBLE_NAMES = {"mean": "Random forest", "sum": "Gradient boosting"}
+_SCORES = {
+    "identity": "the prediction",
+    "log": "the logarithm of the prediction",
+    "logit": "the log-odds of {}",
+    "softmax": "the score of {}",
+}
 
 _MISSING_NOTES = {
     "branch": 'takes the branch with most rows, unless another says "missing".',
@@ -29,22 +46,55 @@ _MISSING_NOTES = {
 }
 
 
-def title(tree: NamedTree) -> str:
-    return f"{subject(tree)}: {size(tree)}"
+def title(shown: NamedTree | Model) -> str:
+    return f"{subject(shown)}: {size(shown)}"
 
 
-def subject(tree: NamedTree) -> str:
-    algorithm = _ALGORITHM_NAMES.get(tree.algorithm, describe_name(tree.algorithm))
-    return f"{algorithm} tree for {describe_name(tree.target.name)}"
+def subject(shown: NamedTree | Model) -> str:
+    """Name the kind of model and its target."""
+    target = describe_name(shown.target.name)
+    if isinstance(shown, Model) and shown.is_ensemble:
+        return f"{_ENSEMBLE_NAMES[shown.combination]} for {target}"
+    if shown.adds_to:
+        return f"Boosted tree for {target}"
+    if shown.algorithm == "forest":
+        return f"Tree of a forest for {target}"
+    return f"{_ALGORITHM_NAMES.get(shown.algorithm, describe_name(shown.algorithm))} tree for {target}"
 
 
-def size(tree: NamedTree) -> str:
-    rows, leaves = counted(tree.nodes[0].rows, "row", "rows"), counted(len(tree.leaves), "leaf", "leaves")
-    return f"{rows}, {leaves}, depth {max(tree.depths)}"
+def size(shown: NamedTree | Model) -> str:
+    """Count the training rows, the trees if there are several, the leaves and the depth."""
+    if isinstance(shown, Model) and shown.is_ensemble:
+        rows = [counted(shown.summary.rows, "row", "rows")] if shown.summary else []
+        counts, trees = [*rows, counted(len(shown.trees), "tree", "trees")], shown.trees
+    else:
+        trees = (shown.tree if isinstance(shown, Model) else shown,)
+        counts = [counted(trees[0].nodes[0].rows, "row", "rows")]
+    leaves = counted(sum(len(tree.leaves) for tree in trees), "leaf", "leaves")
+    return ", ".join([*counts, leaves, f"depth {max(max(tree.depths) for tree in trees)}"])
 
 
-def class_names(tree: NamedTree) -> list[str]:
-    return [describe_value(label, tree.target.kind) for label in tree.classes]
+def class_names(shown: NamedTree | Model) -> list[str]:
+    return [describe_value(label, shown.target.kind) for label in shown.classes]
+
+
+def event_name(shown: NamedTree | Model) -> str:
+    assert shown.event is not None
+    return describe_value(shown.classes[shown.event], shown.target.kind)
+
+
+def cut_off(shown: NamedTree | Model) -> list[str]:
+    """Say, in a sentence, where the event is predicted. A model with no event has nothing to say."""
+    if shown.event is None:
+        return []
+    event = event_name(shown)
+    if shown.decision_threshold is not None:
+        return [
+            f"The cut-off: {event} is predicted where P({event}) >= {100 * shown.decision_threshold:.10g}%."
+        ]
+    if len(shown.classes) == 2:
+        return [f"The cut-off: {event} is predicted where P({event}) {'>' if shown.event else '>='} 50%."]
+    return [f"There is no cut-off: {event} is predicted where it is the most probable class."]
 
 
 def answers(tree: NamedTree, room: float = LEVELS_ROOM) -> dict[int, str]:
@@ -79,22 +129,73 @@ def deviation(tree: NamedTree, index: int) -> float:
     return math.sqrt(max(tree.nodes[index].impurity, 0)) if tree.has_variances else math.nan
 
 
+def class_counts(tree: NamedTree, index: int) -> tuple[float, ...]:
+    """Count a node's training rows by class. Sample weights stay in the counts; class weights do not."""
+    value = tree.nodes[index].value
+    if not tree.class_weights:
+        return value
+    return tuple(
+        part / weight if weight else 0.0 for part, weight in zip(value, tree.class_weights, strict=True)
+    )
+
+
+def is_adjusted(tree: NamedTree) -> bool:
+    """Whether shrinkage or a constraint has moved some node's answer away from what its rows show."""
+    return not tree.adds_to and any(node.estimate for node in tree.nodes)
+
+
+def has_weighted_counts(tree: NamedTree) -> bool:
+    """Whether the nodes' counts are sums of sample weights, rather than numbers of rows."""
+    totals = (sum(class_counts(tree, i)) if tree.classes else x.weight for i, x in enumerate(tree.nodes))
+    return any(
+        not math.isclose(x, node.rows, rel_tol=1e-6, abs_tol=1e-6)
+        for x, node in zip(totals, tree.nodes, strict=True)
+    )
+
+
 def certainty(tree: NamedTree, index: int) -> str:
-    """Format the probability of a node's class, or the standard deviation around its mean."""
+    """Format the event's probability, or that of the node's class, or its standard deviation if known."""
+    if tree.event is not None:
+        return describe_rate(tree.probabilities[index][tree.event])
     if tree.classes:
         return describe_share(tree.probabilities[index][tree.labels[index]])
-    return f"± {describe_amount(deviation(tree, index))}"
+    return f"± {describe_amount(deviation(tree, index))}" if tree.has_variances else ""
 
 
 def verdict(tree: NamedTree, index: int) -> str:
+    """Format a node's prediction with its `certainty`."""
     prediction, sureness = describe_prediction(tree, index), certainty(tree, index)
-    return f"{prediction} ({sureness})" if tree.classes else f"{prediction} {sureness}"
+    if tree.event is not None:
+        return f"{prediction} ({sureness} {event_name(tree)})"
+    return f"{prediction} ({sureness})" if tree.classes else f"{prediction} {sureness}".rstrip()
+
+
+def observed(tree: NamedTree) -> list[str]:
+    """Describe what each node's training rows hold. The list is empty if the answers say that already."""
+    is_moved, indexes = is_adjusted(tree), range(len(tree.nodes))
+    if not is_moved and tree.event is None:
+        return []
+    if not tree.classes:
+        return [f"mean {describe_mean(tree, x.value[0])}" if x.weight else "" for x in tree.nodes]
+    names, found = class_names(tree), []
+    for i in indexes:
+        counts = class_counts(tree, i)
+        if tree.event is None and len(counts) <= MOST_CLASSES_LISTED:
+            found.append(" / ".join(map(describe_rows, counts)))
+            continue
+        label = tree.labels[i] if tree.event is None else tree.event
+        has_rate = (is_moved or tree.class_weights) and any(counts)
+        rate = f" ({describe_rate(counts[label] / sum(counts))})" if has_rate else ""
+        found.append(f"{describe_rows(counts[label])} {names[label]}{rate}")
+    return found
 
 
 def mix(tree: NamedTree, index: int, most: int = 5) -> list[str]:
-    """List a node's commonest classes with their shares, or else its mean and standard deviation."""
+    """List a node's likeliest classes with their probabilities; or give its `verdict`, as one line."""
     if not tree.classes:
-        return [f"mean {verdict(tree, index)}"]
+        return [f"{'step' if tree.adds_to else 'mean'} {verdict(tree, index)}"]
+    if tree.event is not None:
+        return [verdict(tree, index)]
     shares, label = tree.probabilities[index], tree.labels[index]
     present = sorted((c for c, share in enumerate(shares) if share), key=lambda c: (c != label, -shares[c]))
     named = [
@@ -105,11 +206,65 @@ def mix(tree: NamedTree, index: int, most: int = 5) -> list[str]:
 
 
 def notes(tree: NamedTree) -> list[str]:
-    """Write the footnotes, on weights and on missing values."""
-    weighted = any(not math.isclose(node.weight, node.rows, abs_tol=1e-6) for node in tree.nodes)
-    figures = "Probabilities" if tree.classes else "Means"
-    on_weights = [f"{figures} are weighted; rows and their shares are not."] if weighted else []
-    return on_weights + _missing_notes(tree)
+    """Write the footnotes: on the cut-off, on what the figures are, on what was chosen, and on gaps."""
+    return cut_off(tree) + _figure_notes(tree) + _choice_notes(tree) + _missing_notes(tree)
+
+
+def _figure_notes(tree: NamedTree) -> list[str]:
+    if score := tree.adds_to:
+        label = "" if score.label is None else describe_value(score.label, tree.target.kind)
+        return [
+            f"A row's step is added to {_SCORES[score.link].format(label)}, with those of the other trees."
+        ]
+    figures, found = "Probabilities" if tree.classes else "Means", []
+    if any(not math.isclose(node.weight, node.rows, abs_tol=1e-6) for node in tree.nodes):
+        has_counts = (
+            tree.classes and (is_adjusted(tree) or tree.event is not None) and has_weighted_counts(tree)
+        )
+        figures += " and observed counts" if has_counts else ""
+        found.append(f"{figures} are weighted; rows and their shares are not.")
+    if is_adjusted(tree):
+        is_shrunk = tree.parameters.get("shrinkage") or any(choice.shrinkage for choice in tree.choices)
+        ways = ["shrunk toward those of the nodes above"] if is_shrunk else []
+        ways += ["held in monotone order"] if tree.parameters.get("monotonic_cst") else []
+        listed = tree.classes and tree.event is None and len(tree.classes) <= MOST_CLASSES_LISTED
+        order = f", as {' / '.join(class_names(tree))}" if listed else ""
+        moved = (
+            f"{'Probabilities' if tree.classes else 'Predictions'} are {' and '.join(ways) or 'adjusted'}."
+        )
+        found.append(f'{moved} "Observed" is what the training rows hold{order}.')
+    return found
+
+
+def _choice_notes(tree: NamedTree) -> list[str]:
+    """Say whether each segment has a tree of its own, and what `prune="auto"` chose."""
+    root, choices = tree.nodes[0], tree.choices
+    if not (tree.parameters.get("segment_by") and root.split):
+        return [f"Cross-validation chose {_chosen(choices)}."] if choices else []
+    column = describe_feature(tree, root.split.test)
+    found = [f"Each level of {column} has a tree of its own."]
+    if len(choices) > MOST_SEGMENTS_LISTED:
+        return [*found, f"For each, cross-validation chose {_chosen(choices)}."]
+    segments = answers(tree) if choices else {}
+    for child, choice in zip(root.children, choices, strict=False):
+        found.append(f"For {column} {segments[child]}, cross-validation chose {_chosen([choice])}.")
+    return found
+
+
+def _chosen(choices: Sequence[Choice]) -> str:
+    def span(values: list[float], describe: Callable[[float], str]) -> str:
+        return " to ".join(dict.fromkeys([describe(min(values)), describe(max(values))]))
+
+    leaves = span([choice.leaves for choice in choices], describe_rows)
+    rows = span([choice.min_samples_leaf for choice in choices], describe_rows)
+    shrinkage = span([choice.shrinkage for choice in choices], describe_amount)
+    error = span([choice.cv_error for choice in choices], "{:.1%}".format)
+    if leaves == "1":
+        return "a single leaf, as no split did better on held-out rows"
+    return (
+        f"{leaves} leaves of at least {rows} {'row' if rows == '1' else 'rows'}, and shrinkage {shrinkage}. "
+        f"The held-out error was {error} of a single leaf's"
+    )
 
 
 def _missing_notes(tree: NamedTree) -> list[str]:
@@ -121,12 +276,12 @@ def _missing_notes(tree: NamedTree) -> list[str]:
     return [f"{value} {note}" for way, note in _MISSING_NOTES.items() if way in ways]
 
 
-def surrogate_notes(tree: NamedTree) -> list[str]:
+def surrogate_notes(tree: NamedTree, room: float = LEVELS_ROOM) -> list[str]:
     """Describe each node's surrogates, in the order tried, as conditions for its first branch."""
     found = []
     for i, node in enumerate(tree.nodes):
         if (split := node.split) and split.surrogates:
-            tests = [describe_first_branch(tree, test) for test in split.surrogates]
+            tests = [describe_first_branch(tree, test, room) for test in split.surrogates]
             last = f", else node {node.children[split.missing]}" if isinstance(split.missing, int) else ""
             found.append(f"At node {i}: to node {node.children[0]} by {', else by '.join(tests)}{last}.")
     return found

@@ -81,15 +81,21 @@ def describe_answer(
     return f"{words} or missing" if or_missing else words
 
 
-def describe_first_branch(owner: NamedTree | Model, test: Test) -> str:
-    return f"{describe_feature(owner, test)} {describe_answer(owner, test, 0)}"
+def describe_first_branch(owner: NamedTree | Model, test: Test, room: float = LEVELS_ROOM) -> str:
+    return f"{describe_feature(owner, test)} {describe_answer(owner, test, 0, room=room)}"
 
 
 def describe_prediction(tree: NamedTree, node_index: int) -> str:
     """Format a node's class, or its mean with enough digits to tell it from the other nodes' means."""
     if tree.classes:
         return describe_value(tree.prediction(node_index), tree.target.kind)
-    return describe_amount(tree.means[node_index], spread=math.sqrt(max(tree.nodes[0].impurity, 0)))
+    return describe_mean(tree, tree.means[node_index])
+
+
+def describe_mean(tree: NamedTree, mean: float) -> str:
+    """Format a mean of the target, with more digits if the target varies little for its size."""
+    variance = max(tree.nodes[0].impurity, 0) if tree.has_variances else 0.0
+    return describe_amount(mean, spread=math.sqrt(variance))
 
 
 def describe_amount(amount: float, spread: float = 0.0) -> str:
@@ -109,6 +115,21 @@ def describe_share(share: float) -> str:
     if 0.999 < share < 1:
         return ">99.9%"
     return f"{share:.1%}" if 0 < share < 0.0095 or 0.9905 < share < 1 else f"{share:.0%}"
+
+
+def describe_rate(rate: float) -> str:
+    """Format an event's rate as a percentage: to a tenth, or to two digits if it is below 1%."""
+    percent = round(100 * rate, 10)
+    if percent in (0, 100) or percent > 99.9:
+        return describe_share(rate)
+    if percent < 0.0001:
+        return "<0.0001%"
+    return f"{percent:.2g}%" if percent < 0.995 else f"{percent:.1f}%"
+
+
+def describe_list(items: Sequence[str], conjunction: str = "and") -> str:
+    """Join words as `a, b and c`."""
+    return f" {conjunction} ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
 def describe_rows(rows: float) -> str:

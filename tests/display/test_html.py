@@ -11,11 +11,11 @@ from sqlglot import exp
 from sqltree.dialects import DIALECTS
 from sqltree.display.plotting import plot
 from sqltree.export.compiling import to_sql
-from sqltree.model import Model, PruningStep
+from sqltree.model import PruningStep
 from sqltree.wording.phrases import describe_name
 from sqltree.wording.reasons import describe_rules
 from tests.support.browser import browser, page  # noqa: F401 (fixtures)
-from tests.support.shapes_of_trees import AWKWARD_LEVELS, LONG, PLAIN, grown, one_split
+from tests.support.shapes_of_trees import AWKWARD_LEVELS, LONG, PLAIN, grown, model_of, one_split
 
 pytestmark = pytest.mark.engine
 
@@ -23,16 +23,18 @@ HOSTILE = '</title></pre></style><script>alert("x")</script><!--\r'
 
 
 def sql_of(tree, dialect="duckdb"):
-    return to_sql(Model(tree.algorithm, tree.features, tree.target, tree.classes, (tree,)), dialect)
+    return to_sql(model_of(tree), dialect, fold_names=False)
 
 
 def show(page, tree, folder):
-    plot(tree, folder / "tree.html", replace=True)
+    plot(model_of(tree), folder / "tree.html", replace=True)
     page.goto((folder / "tree.html").as_uri())
 
 
 def visible_nodes(page):
-    return page.eval_on_selector_all("#tree .id", "(all) => all.filter((e) => e.checkVisibility()).length")
+    return page.eval_on_selector_all(
+        "#tree .node[id]", "(all) => all.filter((e) => e.checkVisibility()).length"
+    )
 
 
 def column(page, section, number):
@@ -139,7 +141,7 @@ def test_a_one_leaf_tree(page, tmp_path):
 def test_a_large_tree_starts_folded(page, tmp_path):
     show(page, grown(2000, **PLAIN), tmp_path)
     assert 16 < visible_nodes(page) <= 64
-    assert page.locator("#tree .id").count() == 3999
+    assert page.locator("#tree .node[id]").count() == 3999
     assert page.locator("#rules tbody tr").count() == 2000
 
 

@@ -23,7 +23,7 @@ from sqltree.errors import LimitError, OutputError, ParameterError, SqltreeWarni
 from sqltree.limits import MAX_DRAWN_NODES
 from sqltree.wording.phrases import describe_name
 from tests.support.browser import browser, page  # noqa: F401 (fixtures)
-from tests.support.shapes_of_trees import AWKWARD_LEVELS, CHINESE, LONG, PLAIN, grown, one_split
+from tests.support.shapes_of_trees import AWKWARD_LEVELS, CHINESE, LONG, PLAIN, grown, model_of, one_split
 
 ROOT = Path(__file__).parents[2]
 
@@ -76,7 +76,7 @@ def words_of(svg):
 @pytest.mark.parametrize("name", TREES)
 @pytest.mark.engine
 def test_nothing_overlaps_in_a_browser(name, page, tmp_path):  # noqa: F811
-    plot(TREES[name], tmp_path / "tree.svg")
+    plot(model_of(TREES[name]), tmp_path / "tree.svg")
     page.goto((tmp_path / "tree.svg").as_uri())
     found = json.loads(page.evaluate(MEASURE))
     assert len(found["cards"]) == len(TREES[name].nodes)
@@ -155,7 +155,7 @@ def test_two_thousand_leaves_are_drawn():
 
 def test_a_png_is_written_with_dollars_as_text(tmp_path):
     tree = one_split("price", ("$\\bad{$", "$x^2$"), ("no", "yes"))
-    plot(tree, tmp_path / "tree.PNG")
+    plot(model_of(tree), tmp_path / "tree.PNG")
     pixels, drawing = imread(tmp_path / "tree.PNG"), draw(tree)
     assert pixels.shape[:2] == pytest.approx((2 * drawing.height, 2 * drawing.width), abs=1)
     assert (pixels[..., :3] * 255).round().reshape(-1, 3).tolist().count([0x2F, 0x7F, 0xC1]) > 100
@@ -163,13 +163,13 @@ def test_a_png_is_written_with_dollars_as_text(tmp_path):
 
 def test_a_png_warns_of_letters_that_no_font_has(tmp_path):
     with pytest.warns(SqltreeWarning, match="no font"):
-        plot(one_split("x", ("𓀀", "a"), ("no", "yes")), tmp_path / "tree.png")
+        plot(model_of(one_split("x", ("𓀀", "a"), ("no", "yes"))), tmp_path / "tree.png")
 
 
 def test_a_png_without_matplotlib_names_the_extra(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     with pytest.raises(OutputError, match=r"\[plot\]"):
-        plot(TREES["plain-3"], tmp_path / "tree.png")
+        plot(model_of(TREES["plain-3"]), tmp_path / "tree.png")
     assert list(tmp_path.iterdir()) == []
 
 
@@ -177,7 +177,7 @@ def test_a_png_without_matplotlib_names_the_extra(tmp_path, monkeypatch):
 @pytest.mark.parametrize(("leaves", "name"), [(2000, "tree.png"), (MAX_DRAWN_NODES // 2 + 1, "tree.svg")])
 def test_a_tree_too_large_to_draw_is_refused(leaves, name, tmp_path):
     with pytest.raises(LimitError, match=r"\.html"):
-        plot(grown(leaves, **PLAIN), tmp_path / name)
+        plot(model_of(grown(leaves, **PLAIN)), tmp_path / name)
     assert list(tmp_path.iterdir()) == []
 
 
@@ -185,20 +185,20 @@ def test_plot_overwrites_only_when_told(tmp_path):
     path = tmp_path / "tree.svg"
     path.write_text("mine")
     with pytest.raises(OutputError, match="replace=True"):
-        plot(TREES["plain-3"], path)
+        plot(model_of(TREES["plain-3"]), path)
     assert path.read_text() == "mine"
-    plot(TREES["plain-3"], path, replace=True)
+    plot(model_of(TREES["plain-3"]), path, replace=True)
     assert path.read_text(encoding="utf-8") == to_svg(TREES["plain-3"])
 
 
 def test_an_unknown_suffix_lists_the_formats(tmp_path):
     with pytest.raises(ParameterError, match=r"\.svg, \.png"):
-        plot(TREES["plain-3"], tmp_path / "tree.jpg")
+        plot(model_of(TREES["plain-3"]), tmp_path / "tree.jpg")
 
 
 def test_a_notebook_gets_the_picture_unless_it_is_huge():
-    assert to_svg(TREES["plain-30"]) in notebook_html(TREES["plain-30"])
-    huge = notebook_html(grown(2000, **PLAIN))
+    assert to_svg(TREES["plain-30"]) in notebook_html(model_of(TREES["plain-30"]))
+    huge = notebook_html(model_of(grown(2000, **PLAIN)))
     assert "2,000 leaves" in huge and "<svg" not in huge
 
 

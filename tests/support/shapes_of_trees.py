@@ -27,6 +27,10 @@ def grown(*arguments, **options):
     return grown_model(*arguments, **options).named_tree
 
 
+def model_of(tree):
+    return Model(tree.algorithm, tree.features, tree.target, tree.classes, (tree,), pruning=tree.pruning)
+
+
 def grown_model(leaves, names, levels, classes, *, ways=2, missing=0, chain=False, seed=0):
     """A random tree. The first name is a text column, the others numbers; no classes means regression."""
     rng = random.Random(seed)

@@ -1,19 +1,106 @@
 const element = (id) => document.getElementById(id);
+const all = (selector, root = document) => [...root.querySelectorAll(selector)];
 
-function unfoldAll(open) {
-  for (const node of document.querySelectorAll("#tree .scroll details")) node.open = open;
+async function unpacked(holder) {
+  const bytes = Uint8Array.from(atob(holder.dataset.packed), (character) => character.charCodeAt(0));
+  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"))).text();
 }
 
-function showDialect() {
-  for (const block of document.querySelectorAll("[data-dialect]")) {
-    block.hidden = block.dataset.dialect !== element("dialect").value;
+// Lists of levels. A long one is written once, and copied to its other places when they are opened.
+
+function fill(rest) {
+  if (rest.dataset.same && !rest.textContent) rest.textContent = element(rest.dataset.same).textContent;
+}
+
+function showLevels(button, open) {
+  fill(button.previousElementSibling);
+  button.previousElementSibling.classList.toggle("open", open);
+  button.setAttribute("aria-expanded", open);
+  button.textContent = open ? "fewer" : button.dataset.label;
+}
+
+// The tree.
+
+function unfoldAll(open) {
+  for (const node of all(".outline details")) node.open = open;
+}
+
+function reveal(hash) {
+  const target = element(hash.slice(1));
+  if (!target?.matches(".node, tr")) return;
+  if (target.hidden) {
+    const box = target.closest("div").querySelector("input");
+    box.value = "";
+    filter(box);
   }
-  element("copy").disabled = !document.querySelector("#sql pre:not([hidden])");
+  for (let above = target.closest("details"); above; above = above.parentElement.closest("details")) {
+    above.open = true;
+  }
+  for (const button of all(".more", target)) showLevels(button, true);
+  target.scrollIntoView({ block: "center" });
+}
+
+async function showMember() {
+  const [option] = element("member").selectedOptions;
+  const outline = await unpacked(option);
+  if (option.selected) element("chosen").innerHTML = outline;
+}
+
+// Tables.
+
+function sort(heading) {
+  const table = heading.closest("table");
+  const order = heading.getAttribute("aria-sort");
+  const descending = order ? order === "ascending" : heading.matches(".number");
+  for (const other of all("th", table)) other.removeAttribute("aria-sort");
+  heading.setAttribute("aria-sort", descending ? "descending" : "ascending");
+  const sign = descending ? -1 : 1;
+  const words = new Intl.Collator("en", { numeric: true });
+  const lines = [...table.tBodies[0].rows].map((line) => {
+    const cell = line.cells[heading.cellIndex];
+    return { line, key: Number(cell.dataset.key), text: cell.textContent };
+  });
+  // Cells that hold no number go last, in either order.
+  lines.sort((a, b) => isNaN(a.key) - isNaN(b.key) || sign * (isNaN(a.key) ? words.compare(a.text, b.text) : a.key - b.key));
+  for (const { line } of lines) table.tBodies[0].append(line);
+}
+
+function searchedText(line) {
+  const texts = document.createTreeWalker(line, NodeFilter.SHOW_TEXT);
+  const parts = all("[data-same]", line).map((rest) => element(rest.dataset.same).textContent);
+  while (texts.nextNode()) {
+    if (!texts.currentNode.parentElement.matches(".more")) parts.push(texts.currentNode.data);
+  }
+  return parts.join("\n").toLowerCase();
+}
+
+function filter(box) {
+  const phrases = box.value.toLowerCase().split(",").map((phrase) => phrase.trim());
+  const lines = all("tbody tr", box.closest("div"));
+  for (const line of lines) {
+    const text = searchedText(line);
+    line.hidden = !phrases.every((phrase) => text.includes(phrase));
+  }
+  const shown = lines.filter((line) => !line.hidden).length;
+  box.nextElementSibling.textContent = box.value ? `${shown} of ${lines.length}` : "";
+}
+
+// The SQL.
+
+async function showSql() {
+  const value = document.querySelector("[name=value]:checked")?.value ?? "prediction";
+  for (const block of all("[data-dialect]")) {
+    block.hidden = block.dataset.dialect !== element("dialect").value || block.dataset.value !== value;
+  }
+  const block = document.querySelector("#sql pre:not([hidden])");
+  element("copy").disabled = !block;
   element("copied").textContent = "";
+  if (block?.dataset.packed && !block.textContent) block.textContent = await unpacked(block);
+  return block;
 }
 
 async function copySql() {
-  const block = document.querySelector("#sql pre:not([hidden])");
+  const block = await showSql();
   try {
     await navigator.clipboard.writeText(block.textContent);
     element("copied").textContent = "Copied.";
@@ -24,8 +111,36 @@ async function copySql() {
   }
 }
 
+// Paper cannot be unfolded, so everything is opened for it.
+
+function openForPrint() {
+  const folded = all("details:not([open])");
+  for (const node of folded) node.open = true;
+  all("[data-same]").forEach(fill);
+  addEventListener("afterprint", () => folded.forEach((node) => (node.open = false)), { once: true });
+}
+
+document.addEventListener("click", (event) => {
+  const clicked = event.target;
+  if (clicked.matches(".more")) {
+    event.preventDefault();
+    showLevels(clicked, clicked.getAttribute("aria-expanded") === "false");
+  }
+  if (clicked.matches("th button")) sort(clicked.parentElement);
+  const link = clicked.closest("a");
+  if (link) reveal(link.getAttribute("href"));
+});
+for (const box of all(".filter input")) box.addEventListener("input", () => filter(box));
 element("expand").addEventListener("click", () => unfoldAll(true));
 element("collapse").addEventListener("click", () => unfoldAll(false));
-element("dialect").addEventListener("change", showDialect);
+element("member")?.addEventListener("change", showMember);
+element("sql").addEventListener("change", showSql);
 element("copy").addEventListener("click", copySql);
-addEventListener("pageshow", showDialect);
+addEventListener("beforeprint", openForPrint);
+addEventListener("hashchange", () => reveal(location.hash));
+addEventListener("pageshow", () => {
+  // A browser restores the choices of an earlier visit.
+  showSql();
+  if (element("member")?.selectedIndex) showMember();
+  reveal(location.hash);
+});

@@ -6,7 +6,7 @@ from sqltree.display.pictures.colors import INK, LINE, MUTED, PAPER, Palette
 from sqltree.display.pictures.shapes import Block, Box, Text, wrapped
 from sqltree.model import NamedTree
 from sqltree.wording import captions
-from sqltree.wording.phrases import counted, describe_share
+from sqltree.wording.phrases import counted, describe_prediction, describe_share
 
 LINE_HEIGHT = 1.35
 PADDING = 7
@@ -16,13 +16,20 @@ NARROWEST_CARD = 92
 LINE_ROOM = 14
 
 
-def node_card(tree: NamedTree, index: int, palette: Palette, question: str | None) -> Block:
-    """Draw a node: its prediction, a bar of its classes or mean, its rows, and the column it tests."""
+def node_card(tree: NamedTree, index: int, palette: Palette, question: str | None, observed: str) -> Block:
+    """Draw a node: its prediction, a bar of its classes, rate or mean, its rows, and the column it tests."""
     rows = counted(tree.nodes[index].rows, "row", "rows")
-    head = _lines(captions.verdict(tree, index), Text(0, 0, "", bold=not question), top=4)
+    style = Text(0, 0, "", bold=not question)
+    if tree.event is None:
+        head = _lines(captions.verdict(tree, index), style, top=4)
+    else:
+        head = _lines(f"P({captions.event_name(tree)}) {captions.certainty(tree, index)}", style, top=4)
+        head += _lines(f"→ {describe_prediction(tree, index)}", Text(0, 0, "", 11), _bottom(head))
     bar_top = _bottom(head) + 2
     size = rows if question else f"{rows} · #{index}"
-    count = _lines(size, Text(0, 0, "", 10, MUTED), bar_top + BAR_HEIGHT + 2)
+    small = Text(0, 0, "", 10, MUTED if tree.event is None else INK)  # grey would be lost on a deep shade
+    count = _lines(size, small, bar_top + BAR_HEIGHT + 2)
+    count += _lines(f"observed {observed}", small, _bottom(count), room=LINE_ROOM + 4) if observed else []
     band_top = _bottom(count) + 3
     asked = _lines(question, Text(0, 0, "", color=PAPER, bold=True), band_top + 2) if question else []
     texts = head + count + asked
@@ -30,7 +37,7 @@ def node_card(tree: NamedTree, index: int, palette: Palette, question: str | Non
     if asked:
         height = _bottom(asked) + 3
         boxes = [
-            Box(0, 0, width, height, PAPER, LINE, 5),
+            Box(0, 0, width, height, palette.fill(index), LINE, 5),
             Box(0, band_top, width, height - band_top, INK, INK, 5),
         ]
     else:
@@ -41,15 +48,15 @@ def node_card(tree: NamedTree, index: int, palette: Palette, question: str | Non
         boxes.append(Box(start, bar_top, share * (width - 2 * PADDING), BAR_HEIGHT, color))
         start += boxes[-1].width
     tooltip = "\n".join([f"node {index}: {rows}", *captions.mix(tree, index)])
-    return Block("node", width, height, (*boxes, *_centered(texts, width)), tooltip)
+    return Block("node", width, height, (*boxes, *_centered(texts, width)), tooltip, node=index)
 
 
-def branch_label(answer: str, share: float, tooltip: str) -> Block:
+def branch_label(index: int, answer: str, share: float, tooltip: str) -> Block:
     """Draw a branch's condition, above the share of all rows that take it."""
     texts = _lines(answer, Text(0, 0, ""), top=1)
     texts += _lines(f"{describe_share(share)} of rows", Text(0, 0, "", 10, MUTED), _bottom(texts))
     width = max(text.width for text in texts) + 4
-    return Block("branch", width, _bottom(texts) + 2, tuple(_centered(texts, width)), tooltip)
+    return Block("branch", width, _bottom(texts) + 2, tuple(_centered(texts, width)), tooltip, node=index)
 
 
 def heading(tree: NamedTree, palette: Palette, width: float) -> Block:

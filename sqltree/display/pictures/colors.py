@@ -1,13 +1,16 @@
 """Chooses the colours of classes and of means, the same in every picture."""
 
+import math
+
 from sqltree.model import NamedTree
-from sqltree.wording.captions import class_names
+from sqltree.wording.captions import class_names, event_name
+from sqltree.wording.phrases import describe_rate
 
 INK, MUTED, LINE, PALE, PAPER = "#1c2530", "#566270", "#b4bec9", "#e4e9ee", "#ffffff"
 
 # The first five stay apart for colour-blind readers. Classes past the last share one grey.
 HUES = ("#2f7fc1", "#ef9a1d", "#16a085", "#cc6ea5", "#7a5cc4", "#d6533c", "#6fc3e8", "#a9b535", "#94684a")
-OTHER = "#9aa3ad"
+OTHER, EVENT = "#9aa3ad", HUES[5]
 
 
 class Palette:
@@ -16,13 +19,18 @@ class Palette:
         weights = tree.nodes[0].value
         commonest = sorted(range(len(tree.classes)), key=lambda c: -weights[c])[: len(HUES)]
         self._hues = dict(zip(sorted(commonest), HUES, strict=False))
-        means = tree.means
-        self._lowest, self._highest = min(means), max(means)
+        self._shows_mix = bool(tree.classes) and tree.event is None
+        self._amounts = tree.means if tree.event is None else [x[tree.event] for x in tree.probabilities]
+        self._lowest, self._highest = min(self._amounts) if tree.event is None else 0.0, max(self._amounts)
 
     def legend(self) -> list[tuple[str, str]]:
         """List each colour of the bars, and what it stands for."""
+        if self._tree.event is not None:
+            words = f"P({event_name(self._tree)}): a longer bar and a deeper shade are higher"
+            return [(EVENT, f"{words}, up to {describe_rate(self._highest)}")]
         if not self._tree.classes:
-            return [(HUES[0], "mean ± standard deviation; a longer bar is a higher mean")]
+            spread = "mean ± standard deviation; " if self._tree.has_variances else ""
+            return [(HUES[0], f"{spread}a longer bar is a higher {'step' if self._tree.adds_to else 'mean'}")]
         names = class_names(self._tree)
         others = len(names) - len(self._hues)
         named = [(hue, names[c]) for c, hue in self._hues.items()]
@@ -30,25 +38,35 @@ class Palette:
 
     def bar(self, index: int) -> list[tuple[str, float]]:
         """List the colours of a node's bar from left to right, each with its share of the length."""
-        if self._tree.classes:
+        if self._shows_mix:
             shares = self._tree.probabilities[index]
             parts, rest = [(hue, shares[c]) for c, hue in self._hues.items()], OTHER
         else:
-            parts, rest = [(HUES[0], self._height(index))], PALE
+            parts, rest = [(self.hue(index), self._height(index))], PALE
         parts.append((rest, 1 - sum(share for _, share in parts)))
         return [(color, share) for color, share in parts if share > 1e-9]
 
     def hue(self, index: int) -> str:
-        return self._hues.get(self._tree.labels[index], OTHER) if self._tree.classes else HUES[0]
+        if self._shows_mix:
+            return self._hues.get(self._tree.labels[index], OTHER)
+        return HUES[0] if self._tree.event is None else EVENT
 
     def fill(self, index: int) -> str:
-        """Choose a leaf's background: deeper for a more probable class, or for a higher mean."""
-        depth = max(self._tree.probabilities[index]) if self._tree.classes else self._height(index)
-        return _tint(self.hue(index), 0.04 + 0.22 * depth)
+        """Choose a node's background. An inner node is left white, unless there is an event."""
+        is_white = self._tree.nodes[index].children and self._tree.event is None
+        return PAPER if is_white else _tint(self.hue(index), self.shade(index))
+
+    def shade(self, index: int) -> float:
+        """Choose how deep a node's hue is: more for a likelier event or class, or for a higher mean."""
+        if self._tree.event is not None:
+            return 0.5 * math.sqrt(self._height(index))  # so that one high rate does not leave the rest blank
+        return 0.04 + 0.22 * (
+            max(self._tree.probabilities[index]) if self._shows_mix else self._height(index)
+        )
 
     def _height(self, index: int) -> float:
         span = self._highest - self._lowest
-        return (self._tree.means[index] - self._lowest) / span if span else 0.5
+        return (self._amounts[index] - self._lowest) / span if span else 0.5 * (self._tree.event is None)
 
 
 def _tint(color: str, strength: float) -> str:

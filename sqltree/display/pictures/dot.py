@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from sqltree.display.pictures.cards import LINE_ROOM
-from sqltree.display.pictures.colors import INK, LINE, PAPER, Palette
+from sqltree.display.pictures.colors import INK, LINE, Palette
 from sqltree.display.pictures.drawing import MOST_LEAVES_ACROSS
 from sqltree.display.pictures.shapes import wrapped
 from sqltree.model import NamedTree
@@ -17,6 +17,7 @@ CAPTION_ROOM = 60
 def to_dot(tree: NamedTree) -> str:
     palette = Palette(tree)
     questions, answers = captions.questions(tree), captions.answers(tree)
+    observed = captions.observed(tree)
     caption = _label([captions.title(tree), *captions.notes(tree)], CAPTION_ROOM)
     direction = "TB" if len(tree.leaves) <= MOST_LEAVES_ACROSS else "LR"
     statements = [
@@ -26,8 +27,9 @@ def to_dot(tree: NamedTree) -> str:
     ]
     for i, node in enumerate(tree.nodes):
         lines = [*captions.mix(tree, i, most=3), f"{counted(node.rows, 'row', 'rows')} · #{i}"]
+        lines += [f"observed {observed[i]}"] if observed and observed[i] else []
         label = _label([*lines, f"{questions[i]}?"] if node.split else lines)
-        outline, fill = (LINE, PAPER) if node.split else (palette.hue(i), palette.fill(i))
+        outline, fill = LINE if node.split else palette.hue(i), palette.fill(i)
         statements.append(f'{i} [label={label}, color="{outline}", fillcolor="{fill}"]')
         for child in node.children:
             share = captions.share_of_rows(tree, child)

@@ -110,8 +110,10 @@ def _cards_and_labels(tree: NamedTree, palette: Palette) -> tuple[list[Block], l
     questions, answers = captions.questions(tree), captions.answers(tree, LABEL_ROOM)
     in_full = captions.conditions(tree, room=captions.TOOLTIP_ROOM)
     count = len(tree.nodes)
+    observed = captions.observed(tree) or [""] * count
     labels = [
-        cards.branch_label(answers[i], captions.share_of_rows(tree, i), in_full[i]) for i in range(1, count)
+        cards.branch_label(i, answers[i], captions.share_of_rows(tree, i), in_full[i])
+        for i in range(1, count)
     ]
-    nodes = [cards.node_card(tree, i, palette, questions.get(i)) for i in range(count)]
+    nodes = [cards.node_card(tree, i, palette, questions.get(i), observed[i]) for i in range(count)]
     return nodes, [Block("branch", 0, 0), *labels]

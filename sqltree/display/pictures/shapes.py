@@ -69,6 +69,7 @@ class Block:
     tooltip: str = ""
     x: float = 0
     y: float = 0
+    node: int | None = None  # the node that it shows, or leads to
 
     def at(self, x: float, y: float) -> "Block":
         return replace(self, x=x, y=y)

@@ -9,12 +9,17 @@ from sqltree.model import NamedTree
 FONTS = "Helvetica Neue, Helvetica, Arial, sans-serif"
 
 
-def to_svg(tree: NamedTree) -> Markup:
+def to_svg(tree: NamedTree, *, linked: bool = False) -> Markup:
+    """Draw the tree. If `linked`, each node and branch leads to the element `node-<id>` of the same page."""
     drawing = draw(tree)
     edges = tag("g", *map(_edge, drawing.edges), fill="none", stroke=LINE)
-    return canvas(
-        drawing.title, round(drawing.width), round(drawing.height), edges, *map(_block, drawing.blocks)
+    blocks = (
+        tag("a", _block(x), href=f"#node-{x.node}", tabindex="-1")
+        if linked and x.node is not None
+        else _block(x)
+        for x in drawing.blocks
     )
+    return canvas(drawing.title, round(drawing.width), round(drawing.height), edges, *blocks)
 
 
 def canvas(title: str, width: int, height: int, *parts: Markup) -> Markup:

@@ -1,0 +1,186 @@
+"""Says in plain sentences what a model predicts, from what, and how it does beside the trivial guess."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+
+from sqltree.model import Model, NamedTree
+from sqltree.wording import captions
+from sqltree.wording.phrases import (
+    counted,
+    describe_amount,
+    describe_list,
+    describe_mean,
+    describe_name,
+    describe_rate,
+    describe_rows,
+)
+
+MOST_NAMED = 5
+
+
+def ranked_features(model: Model) -> list[tuple[str, float]]:
+    """List the features that lower the impurity, with their importances, the greatest first."""
+    shares = zip((feature.name for feature in model.features), model.importances(), strict=True)
+    return sorted((pair for pair in shares if pair[1]), key=lambda pair: -pair[1])
+
+
+def purpose(model: Model) -> str:
+    """Say what is predicted, and from what."""
+    predicted = describe_name(model.target.name)
+    if model.event is not None:
+        predicted = f"the chance that {predicted} is {captions.event_name(model)},"
+    elif len(model.classes) > MOST_NAMED:
+        predicted += f" (one of {len(model.classes):,} classes)"
+    elif model.classes:
+        predicted += f" ({describe_list(captions.class_names(model), 'or')})"
+    does = "adds a step to a boosted model of" if model.adds_to else "predicts"
+    subject = f"This {'model' if model.is_ensemble else 'tree'} {does} {predicted}"
+    importances = dict(ranked_features(model))
+    used = sorted((feature.name for feature in model.used_features), key=lambda x: -importances.get(x, 0))
+    if not used:
+        return f"{subject} from no column: every row gets the same answer."
+    if len(used) > MOST_NAMED:
+        return (
+            f"{subject} from {len(used):,} columns, chiefly {describe_list([*map(describe_name, used[:3])])}."
+        )
+    return f"{subject} from {describe_list([*map(describe_name, used)])}."
+
+
+def training_quality(model: Model) -> list[str]:
+    """Say how good the model is by the figures of its own fit, and how it did on any held-out rows."""
+    if model.adds_to:
+        return []
+    if model.is_ensemble:
+        return _of_ensemble(model)
+    tree = model.named_tree
+    rows = f"On its {counted(tree.nodes[0].rows, 'training row', 'training rows')}"
+    rows += ", by their weights," if captions.has_weighted_counts(tree) else ","
+    figures = _of_classifier(tree) if tree.classes else _of_regressor(tree)
+    return [f"{rows} {figures}", held_out_quality(model) or "Expect less on new rows."]
+
+
+def held_out_quality(model: Model) -> str:
+    """Say what cross-validation found of a tree of this size, if it was run."""
+    if len(model.choices) == 1:
+        measure = "Brier score" if model.classes else "error"
+        return f"In cross-validation, its {measure} is {beside_guess(model.choices[0].cv_error)}."
+    leaves = len(model.trees[0].leaves)
+    errors = [x.cv_error for x in model.pruning if x.leaves == leaves and x.cv_error is not None]
+    return f"In cross-validation, its error is {beside_guess(errors[0])}." if errors else ""
+
+
+def beside_guess(ratio: float) -> str:
+    """Word an error that is given as a share of the trivial guess's."""
+    if abs(ratio - 1) < 0.0005:
+        return "that of the trivial guess"
+    return f"{abs(ratio - 1):.1%} {'below' if ratio < 1 else 'above'} that of the trivial guess"
+
+
+def accuracy_words(accuracy: float, commonest: str, share: float) -> str:
+    return (
+        f"it is right {describe_rate(accuracy)} of the time, where always guessing {commonest} "
+        f"is right {describe_rate(share)} of the time."
+    )
+
+
+def auc_words(auc: float) -> str:
+    return f"its AUC is {auc:.3f}, where the trivial guess, one chance for every row, gets 0.5."
+
+
+def cut_off_words(event: str, flagged: float, found: float) -> str:
+    return (
+        f"It predicts {event} for {describe_rate(flagged)} of the rows, and so finds "
+        f"{describe_rate(found)} of those that are {event}."
+    )
+
+
+def as_sentence(words: str) -> str:
+    return words[:1].upper() + words[1:]
+
+
+def _of_classifier(tree: NamedTree) -> str:
+    counts = {leaf: captions.class_counts(tree, leaf) for leaf in tree.leaves}
+    totals = [math.fsum(column) for column in zip(*counts.values(), strict=True)]
+    everything, names = sum(totals), captions.class_names(tree)
+    right = math.fsum(own[tree.labels[leaf]] for leaf, own in counts.items())
+    words = accuracy_words(right / everything, names[totals.index(max(totals))], max(totals) / everything)
+    event = 1 if tree.event is None and len(names) == 2 else tree.event
+    if event is not None and 0 < totals[event] < everything:
+        auc = auc_words(
+            _auc([(tree.probabilities[i][event], x[event], sum(x) - x[event]) for i, x in counts.items()])
+        )
+        flagged = [own for leaf, own in counts.items() if tree.labels[leaf] == event]
+        shares = sum(map(sum, flagged)) / everything, sum(own[event] for own in flagged) / totals[event]
+        words = (
+            f"{words} {as_sentence(auc)}"
+            if tree.event is None
+            else f"{auc} {cut_off_words(names[event], *shares)}"
+        )
+    if any(node.rows % 1 for node in tree.nodes):
+        words += " That counts a row with a gap in parts, one for each leaf that it reaches."
+    return words
+
+
+def _auc(leaves: Sequence[tuple[float, float, float]]) -> float:
+    """Compute the AUC from each leaf's probability of the event, its events and its other rows."""
+    events, others = defaultdict[float, float](float), defaultdict[float, float](float)
+    for probability, own, rest in leaves:
+        events[probability] += own
+        others[probability] += rest
+    in_order = below = 0.0
+    for probability in sorted(events):
+        in_order += events[probability] * (below + others[probability] / 2)
+        below += others[probability]
+    return in_order / sum(events.values()) / below
+
+
+def _of_regressor(tree: NamedTree) -> str:
+    root = tree.nodes[0]
+    if root.impurity <= 0:
+        return f"every target is {describe_mean(tree, root.value[0])}, so there is nothing to explain."
+    error = math.fsum(tree.nodes[leaf].weight * _mean_loss(tree, leaf) for leaf in tree.leaves) / root.weight
+    guess = f"always guessing the mean, {describe_mean(tree, root.value[0])},"
+    if not tree.has_variances:
+        deviances = describe_amount(2 * error), describe_amount(2 * root.impurity)
+        return f"its mean Poisson deviance is {deviances[0]}, where {guess} gets {deviances[1]}."
+    return rmse_words(math.sqrt(error), math.sqrt(root.impurity), guess)
+
+
+def rmse_words(rmse: float, trivial: float, guess: str) -> str:
+    return (
+        f"its typical error (RMSE) is {describe_amount(rmse)}, where {guess} is off by "
+        f"{describe_amount(trivial)}. That is an R² of {1 - (rmse / trivial) ** 2:.3f}."
+    )
+
+
+def _mean_loss(tree: NamedTree, leaf: int) -> float:
+    """Compute a leaf's impurity about its prediction, which shrinkage may have moved from its mean."""
+    impurity, mean, predicted = max(tree.nodes[leaf].impurity, 0), tree.nodes[leaf].value[0], tree.means[leaf]
+    if tree.has_variances:
+        return impurity + (mean - predicted) ** 2
+    return impurity + predicted - mean + (mean * math.log(mean / predicted) if mean > 0 < predicted else 0)
+
+
+def _of_ensemble(model: Model) -> list[str]:
+    if not model.learning_curve:
+        return ["Its fit did not measure how good it is: evaluate it on rows that it has not seen."]
+    last = model.learning_curve[
+        min(len(model.trees) // max(len(model.base_scores), 1), len(model.learning_curve)) - 1
+    ]
+    rows = f"its {describe_rows(model.summary.rows)} training rows" if model.summary else "its training rows"
+    words = f"On {rows}, its mean loss is {describe_amount(last.training)}"
+    if (trivial := _trivial_loss(model)) is not None:
+        words += f", where the trivial guess gets {describe_amount(trivial)}"
+    if last.validation is None:
+        return [f"{words}.", "Expect less on new rows."]
+    return [f"{words}.", f"On held-out rows it is {describe_amount(last.validation)}."]
+
+
+def _trivial_loss(model: Model) -> float | None:
+    """Compute the log loss of the base scores, which stand for the classes' shares."""
+    if not model.classes or not model.base_scores:
+        return None
+    scores = (0.0, *model.base_scores)[-len(model.classes) :]
+    odds = [math.exp(score - max(scores)) for score in scores]
+    return -math.fsum(x / sum(odds) * math.log(x / sum(odds)) for x in odds if x)

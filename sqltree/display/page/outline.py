@@ -1,0 +1,124 @@
+"""Writes a tree as an outline that folds, and an ensemble as a choice of such outlines."""
+
+import math
+from collections import Counter
+from itertools import accumulate
+
+from sqltree.display.page.parts import LevelLists, bar, packed, paragraphs
+from sqltree.display.pictures.colors import Palette
+from sqltree.display.pictures.markup import Markup, joined, tag
+from sqltree.model import Model, NamedTree
+from sqltree.wording import captions
+from sqltree.wording.phrases import describe_rows, describe_share
+from sqltree.wording.reasons import with_levels_of_rules
+
+# The levels of the tree start unfolded for as long as no more nodes than this show.
+MOST_NODES_UNFOLDED = 64
+
+# An ensemble's trees share this many nodes. Where they have more, each shows its top levels.
+MOST_NODES_OF_ENSEMBLE = 30_000
+
+DEEPEST_INDENT = 20
+
+
+def outline(tree: NamedTree, lists: LevelLists) -> Markup:
+    """Write a whole tree. Each leaf links to its rule."""
+    return joined(_buttons(), _outline(tree, lists, max(tree.depths), has_rules=True))
+
+
+def members(model: Model) -> Markup:
+    """Write an ensemble's first tree, and pack the others for the reader to choose from."""
+    options, outlines = [], []
+    for number, tree in enumerate(model.named_trees):
+        depth = _depth_within(tree, MOST_NODES_OF_ENSEMBLE // len(model.trees))
+        note = captions.size(tree) + "."
+        if depth < max(tree.depths):
+            note += f" This page stops at depth {depth}."
+            note += f" For the rest, use estimators_[{number}] or sqltree show --tree {number}."
+        outlines.append(
+            joined(tag("p", note), _outline(tree, LevelLists("member-levels"), depth, has_rules=False))
+        )
+        options.append(tag("option", f"Tree {number}", value=str(number), data_packed=packed(outlines[-1])))
+    chooser = tag("select", *options, id="member", aria_label="Tree")
+    return joined(chooser, _buttons(), tag("div", outlines[0], id="chosen"))
+
+
+def shading(tree: NamedTree, palette: Palette, index: int) -> str:
+    """Give the style that shades a node by its event's rate. It is translucent, to suit a dark page too."""
+    if tree.event is None:
+        return ""
+    return f"background:{palette.hue(index)}{round(255 * palette.shade(index)):02x}"
+
+
+def _buttons() -> Markup:
+    return joined(tag("button", "Expand all", id="expand"), tag("button", "Collapse all", id="collapse"))
+
+
+def _depth_within(tree: NamedTree, nodes: int) -> int:
+    """Find the greatest depth down to which there are at most so many nodes. It is at least 1."""
+    widths = Counter(tree.depths)
+    return max(sum(total <= nodes for total in accumulate(widths[x] for x in sorted(widths))) - 1, 1)
+
+
+def _outline(tree: NamedTree, lists: LevelLists, depth: int, *, has_rules: bool) -> Markup:
+    palette, observed = Palette(tree), captions.observed(tree)
+    names = {"condition": "condition", "prediction": "step" if tree.adds_to else "prediction", "mix": ""}
+    names |= {"observed": "observed"} if observed else {}
+    names |= {"rows": "rows", "share": "share", "id": "node"}
+    heading = tag(
+        "div", *(tag("span", name, class_=role) for role, name in names.items()), class_="node heading"
+    )
+    key = (
+        tag("span", tag("i", style=f"background:{color}"), name, class_="key words")
+        for color, name in palette.legend()
+    )
+    conditions = captions.conditions(with_levels_of_rules(tree), room=math.inf)
+
+    def cells(i: int) -> Markup:
+        is_linked = has_rules and not tree.nodes[i].children
+        return joined(
+            tag(
+                "span",
+                lists.folded(conditions[i]),
+                class_="condition words",
+                style=f"--depth:{min(tree.depths[i], DEEPEST_INDENT)}",
+            ),
+            tag(
+                "span",
+                captions.verdict(tree, i),
+                class_="prediction words",
+                style=shading(tree, palette, i) or False,
+            ),
+            bar(palette.bar(i), ", ".join(captions.mix(tree, i, most=len(tree.classes)))),
+            tag("span", observed[i], class_="observed words") if observed else "",
+            tag("span", describe_rows(tree.nodes[i].rows), class_="rows"),
+            tag("span", describe_share(captions.share_of_rows(tree, i)), class_="share"),
+            tag("a", f"#{i}", class_="id", href=f"#rule-{i}")
+            if is_linked
+            else tag("span", f"#{i}", class_="id"),
+        )
+
+    nodes = _nested(tree, {i: cells(i) for i, own in enumerate(tree.depths) if own <= depth})
+    surrogates = [lists.folded(note) for note in captions.surrogate_notes(tree, room=math.inf)]
+    return joined(
+        tag("p", *key),
+        tag("div", heading, nodes, class_="outline has-observed" if observed else "outline"),
+        paragraphs(captions.notes(tree)),
+        tag("details", tag("summary", "Surrogate tests"), paragraphs(surrogates)) if surrogates else "",
+    )
+
+
+def _nested(tree: NamedTree, cells: dict[int, Markup]) -> Markup:
+    """Write the nodes as nested <details>, which fold even where scripts are off."""
+    depths, unfolded = [tree.depths[i] for i in cells], _depth_within(tree, MOST_NODES_UNFOLDED)
+    lines = []
+    for i, depth, next_depth in zip(cells, depths, [*depths[1:], 0], strict=True):
+        if next_depth > depth:
+            opening = "<details open>" if depth < unfolded else "<details>"
+            lines.append(opening + tag("summary", cells[i], class_="node", id=f"node-{i}"))
+        else:
+            role = "node cut" if tree.nodes[i].children else "node leaf"
+            lines.append(
+                tag("div", cells[i], class_=role, id=f"node-{i}") + "</details>" * (depth - next_depth)
+            )
+    return Markup("\n".join(lines))

@@ -1,0 +1,116 @@
+"""Builds the parts that the page's sections share: tables, bars, and long text that folds or is packed."""
+
+import base64
+import re
+import zlib
+from collections.abc import Iterable, Sequence
+from typing import Literal, NamedTuple
+
+from sqltree.display.pictures.markup import Markup, joined, tag
+from sqltree.wording.phrases import LEVELS_ROOM
+
+# A table of more lines than this gets a box to filter them.
+MOST_LINES_UNFILTERED = 12
+
+# Hidden levels that take more characters than this are written once, however many rules list them.
+LONGEST_REPEATED = 300
+
+# `describe_name` quotes any text that holds a brace, a comma or a quote, so these find only real lists.
+_QUOTED = r'"(?:[^"\\]|\\.)*"'
+_LEVEL = re.compile(rf'{_QUOTED}|[^",{{}} ][^",{{}}]*')
+_LIST = re.compile(rf'{_QUOTED}|\{{((?:{_QUOTED}|[^"{{}}])*)\}}')
+
+
+class Column(NamedTuple):
+    """A table's column. One of "sentences" takes a line of its own on a narrow screen."""
+
+    name: str
+    holds: Literal["words", "number", "sentences"] = "number"
+
+
+class Cell(NamedTuple):
+    """A table's cell, with the number that it sorts by, and a background."""
+
+    content: str
+    key: float | None = None
+    style: str = ""
+
+
+class LevelLists:
+    """Folds the long lists of levels on one page behind buttons such as "+58 more"."""
+
+    def __init__(self, id_prefix: str = "levels") -> None:
+        self._id_prefix = id_prefix
+        self._written: dict[str, str] = {}
+
+    def folded(self, words: str) -> Markup:
+        """Mark up words that list their levels in full."""
+        parts, start = [], 0
+        for match in _LIST.finditer(words):
+            levels = list(_LEVEL.finditer(match[1] or ""))
+            shown = max(sum(level.end() <= LEVELS_ROOM for level in levels), 1)
+            if len(levels) > shown + 1:
+                cut = match.start(1) + levels[shown].start()
+                parts += [words[start:cut], self._more(len(levels) - shown, words[cut : match.end(1)])]
+                start = match.end(1)
+        return joined(*parts, words[start:])
+
+    def _more(self, count: int, rest: str) -> Markup:
+        label = f"+{count:,} more"
+        button = tag("button", label, class_="more", aria_expanded="false", data_label=label)
+        if len(rest) <= LONGEST_REPEATED:
+            return joined(tag("span", rest, class_="rest"), button)
+        if rest in self._written:
+            return joined(tag("span", class_="rest", data_same=self._written[rest]), button)
+        self._written[rest] = f"{self._id_prefix}-{len(self._written)}"
+        return joined(tag("span", rest, class_="rest", id=self._written[rest]), button)
+
+
+def paragraphs(sentences: Iterable[str]) -> Markup:
+    return joined(*(tag("p", sentence, class_="words") for sentence in sentences))
+
+
+def bar(parts: Iterable[tuple[str, float]], tooltip: str) -> Markup:
+    pieces = (tag("i", style=f"width:{share:.1%};background:{color}") for color, share in parts)
+    return tag("span", *pieces, class_="bar", title=tooltip)
+
+
+def node_link(index: int) -> Cell:
+    return Cell(tag("a", f"#{index}", href=f"#node-{index}"), index)
+
+
+def table(
+    columns: Sequence[Column],
+    lines: Sequence[Sequence[Cell | str]],
+    *,
+    ids: Sequence[str] = (),
+    filter_name: str = "",
+) -> Markup:
+    """Build a table that sorts by any column. With a `filter_name`, or many lines, it filters too."""
+
+    def cell(column: Column, given: Cell | str) -> Markup:
+        content, key, style = given if isinstance(given, Cell) else Cell(given)
+        return tag(
+            "td",
+            content,
+            class_=column.holds,
+            data_key=key is not None and repr(float(key)),
+            style=style or False,
+        )
+
+    headings = (
+        tag("th", tag("button", x.name) if x.name else "", class_=x.holds, scope="col") for x in columns
+    )
+    body = (tag("tr", *map(cell, columns, line), id=ids[i] if ids else False) for i, line in enumerate(lines))
+    is_wide = len(columns) > 5 or any(column.holds == "sentences" for column in columns)
+    whole = tag("table", tag("thead", tag("tr", *headings)), tag("tbody", *body), class_=is_wide and "wide")
+    if not filter_name and len(lines) <= MOST_LINES_UNFILTERED:
+        return whole
+    name = f"Filter the {filter_name or 'lines'}"
+    box = tag("input", type="search", placeholder=name, aria_label=name)
+    return tag("div", tag("p", box, tag("span", role="status"), class_="filter"), whole)
+
+
+def packed(text: str) -> str:
+    """Compress text for an attribute. The page's script unpacks it when it is asked for."""
+    return base64.b64encode(zlib.compress(text.encode(), 9)).decode()

@@ -1,0 +1,80 @@
+"""Writes the page's tables of a model's own figures: its rules and its importances."""
+
+import math
+
+from sqltree.display.overview import ranked_features
+from sqltree.display.page.outline import shading
+from sqltree.display.page.parts import Cell, Column, LevelLists, bar, node_link, table
+from sqltree.display.pictures.colors import HUES, Palette
+from sqltree.display.pictures.markup import Markup, joined, tag
+from sqltree.model import Model, NamedTree
+from sqltree.wording import captions
+from sqltree.wording.phrases import counted, describe_name, describe_prediction, describe_rows, describe_share
+from sqltree.wording.reasons import describe_rules
+
+
+def importances(model: Model) -> Markup:
+    ranked = ranked_features(model)
+    if not ranked:
+        return tag("p", "No column lowers the impurity.")
+    lines: list[list[Cell | str]] = [
+        [
+            describe_name(name),
+            bar([(HUES[0], share / ranked[0][1])], f"{share:.4f}"),
+            Cell(describe_share(share), share),
+        ]
+        for name, share in ranked
+    ]
+    note = "Each column's share of the impurity that the splits remove."
+    if unused := len(model.features) - len(ranked):
+        note += f" {counted(unused, 'other column has', 'other columns have')} none."
+    return joined(
+        tag("p", note), table([Column("column", "words"), Column("", "words"), Column("share")], lines)
+    )
+
+
+def rules(tree: NamedTree, lists: LevelLists) -> Markup:
+    leaves = sorted(tree.leaves, key=lambda i: -tree.nodes[i].rows)
+    in_words, observed, palette = describe_rules(tree, math.inf), captions.observed(tree), Palette(tree)
+    columns: dict[Column, list[Cell]] = {
+        Column("leaf"): list(map(node_link, leaves)),
+        Column("rule", "sentences"): [Cell(lists.folded(in_words[i])) for i in leaves],
+        Column("step" if tree.adds_to else "prediction", "words" if tree.classes else "number"): [
+            Cell(describe_prediction(tree, i), tree.labels[i] if tree.classes else tree.means[i])
+            for i in leaves
+        ],
+    }
+    if tree.classes:
+        name = "probability" if tree.event is None else f"P({captions.event_name(tree)})"
+        columns[Column(name)] = [
+            Cell(
+                captions.certainty(tree, i),
+                tree.probabilities[i][_shown_class(tree, i)],
+                shading(tree, palette, i),
+            )
+            for i in leaves
+        ]
+    elif tree.has_variances:
+        columns[Column("std dev")] = [
+            Cell(captions.certainty(tree, i), captions.deviation(tree, i)) for i in leaves
+        ]
+    if observed:
+        amounts = (captions.class_counts(tree, i)[_shown_class(tree, i)] for i in leaves)
+        columns[Column("observed")] = [Cell(observed[i], x) for i, x in zip(leaves, amounts, strict=True)]
+    rows = [tree.nodes[i].rows for i in leaves]
+    columns[Column("rows")] = [Cell(describe_rows(count), count) for count in rows]
+    columns[Column("share")] = [Cell(describe_share(count / tree.nodes[0].rows), count) for count in rows]
+    lines = list(zip(*columns.values(), strict=True))
+    note = (
+        "A rule for each leaf, the largest first. Choose a heading to sort, or a leaf to find it in the tree."
+    )
+    return joined(
+        tag("p", note), table(list(columns), lines, ids=[f"rule-{i}" for i in leaves], filter_name="rules")
+    )
+
+
+def _shown_class(tree: NamedTree, index: int) -> int:
+    """Find the place in a node's value of the event, or else of its prediction."""
+    if tree.event is not None:
+        return tree.event
+    return tree.labels[index] if tree.classes else 0
