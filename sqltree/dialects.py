@@ -48,6 +48,10 @@ class Dialect:
     case_may_be_a_name: bool = False  # in a sum, only CASE TRUE WHEN spares its parser a long look ahead
     rounded: str = "CAST(ROUND(x) AS BIGINT)"
     greatest: str = "GREATEST"
+    least: str = "LEAST"
+    number_at: str | None = None  # picks the double at `position`, from 1, in a long list of `numbers`
+    # How values that are worked out once are put beside each row. Without one, a subquery adds them.
+    lateral: Literal["lateral", "apply", "unnest", "json"] | None = None
     element_at: str | None = None  # picks from a list; set where `CASE x WHEN` computes x for each WHEN
     excludes_columns: bool = False  # SELECT * EXCLUDE (...)
     no_table: str | None = None  # what a SELECT of constants must name after FROM
@@ -83,6 +87,8 @@ _SPARK = Dialect(
     forbidden_in_names=r"\$\{",
     case_may_be_a_name=True,
     element_at="ELEMENT_AT",
+    number_at="ELEMENT_AT(FROM_JSON('[{numbers}]', 'ARRAY<DOUBLE>'), {position})",
+    lateral="lateral",
     epoch_seconds={
         "date": "UNIX_DATE(x) * 864e2",
         "timestamp": "TIMESTAMPDIFF(MICROSECOND, TIMESTAMP_NTZ '1970-01-01 00:00:00', x) / 1e6",
@@ -106,6 +112,8 @@ _TRINO = Dialect(
         "timestamptz": "TO_UNIXTIME(x)",
     },
     float32_type="real",
+    number_at="CAST(JSON '[{numbers}]' AS ARRAY(DOUBLE))[{position}]",
+    lateral="unnest",
     max_comparisons=500,  # an expression is compiled to one JVM method, of 64 KiB at most
     max_query_bytes=1_000_000,
 )
@@ -123,6 +131,7 @@ _TSQL = Dialect(
     ignores_trailing_spaces=True,
     max_name_bytes=128,
     rounded="CAST(ROUND(x, 0) AS BIGINT)",
+    lateral="apply",
     max_nesting=10,
     float32_type="real",
     epoch_seconds=dict.fromkeys(
@@ -136,6 +145,7 @@ _RECORDS = (
         timestamptz="TIMESTAMPTZ '{}+00:00'",
         is_nan={"float": "ISNAN(x)"},
         element_at="LIST_EXTRACT",
+        number_at="CAST('[{numbers}]' AS DOUBLE[])[{position}]",
         excludes_columns=True,
         epoch_seconds=dict.fromkeys(_TIMES, "EPOCH(x)"),
         float32_type="FLOAT",
@@ -153,6 +163,8 @@ _RECORDS = (
         folds_to="lower",
         names_keep_case=True,
         max_name_bytes=63,
+        number_at="('{{{numbers}}}'::float8[])[{position}]",
+        lateral="lateral",
         epoch_seconds=dict.fromkeys(_TIMES, "DATE_PART('epoch', x)"),
         float32_type="real",
         unpivot="SELECT :kept, UNNEST(:numbers) AS feature, UNNEST(:cells) AS {} FROM :rows AS wide_rows",
@@ -188,6 +200,8 @@ _RECORDS = (
         is_nan=dict.fromkeys(("integer", "float", "decimal"), "x = ''"),
         unknown_name_is_text=True,
         greatest="MAX",
+        least="MIN",
+        lateral="json",
         inlines=True,
         has_values=False,
         max_nesting=8,  # the parser's stack holds 18, and conditions and outer queries need room too
@@ -207,6 +221,7 @@ _RECORDS = (
         nan_is_greatest=False,
         names_keep_case=True,
         element_at="arrayElement",
+        number_at="arrayElement([{numbers}], {position})",
         epoch_seconds={
             "date": "toInt32(toDate32(x)) * 864e2",
             "timestamp": "toUnixTimestamp64Micro(toDateTime64(toString(x), 6, 'UTC')) / 1e6",
@@ -229,6 +244,7 @@ _RECORDS = (
         views_garble_text=True,
         forbidden_in_names=r"[\x00\U00010000-\U0010ffff]|\s\Z",
         max_name_bytes=64,
+        lateral="lateral",
         epoch_seconds=dict.fromkeys(_TIMES, "TIMESTAMPDIFF(MICROSECOND, '1970-01-01', x) / 1e6"),
         float32_type="float",
         inlines=True,
@@ -247,6 +263,7 @@ _RECORDS = (
         nan_is_greatest=False,
         forbidden_in_names=r"""[!"$()*,./;?@\[\\\]^`{}~\x00-\x1f]""",
         max_name_bytes=300,
+        number_at="[{numbers}][ORDINAL({position})]",
         excludes_columns=True,
         has_values=False,
         unnests_structs=True,
@@ -335,6 +352,7 @@ _RECORDS = (
         forbidden_in_names=r'["\x00]',
         max_name_bytes=128,
         no_table="DUAL",
+        lateral="apply",
         has_values=False,
         max_in_list=1_000,
         max_text_bytes=4_000,

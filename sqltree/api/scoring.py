@@ -7,43 +7,44 @@ import numpy as np
 
 from sqltree.api.database import Table, open_source
 from sqltree.errors import ColumnError, suggest
-from sqltree.export.formatting import laid_out
 from sqltree.export.select import SOURCE, check_has_probabilities, scored
 from sqltree.model import Column, Feature, Model
-from sqltree.queries import expressions
+from sqltree.queries import expressions, scores
 from sqltree.queries.conforming import all_missing, converted
 from sqltree.queries.values import is_missing
 from sqltree.sql.build import Expr, integer, named, select, sql, user_column, user_named
+from sqltree.sql.layout import laid_out
 
 
 def apply(model: Model, source: Any) -> np.ndarray:
-    """Find the id of the node where each row ends."""
+    """Find the id of the node where each row ends. An ensemble gives a column for each tree."""
     table = conformed(model, source)
+    if model.is_ensemble:
+        return _fetch_scored(model, table, scores.leaf_names(model), np.intp)
     return _fetch(table, [expressions.leaf(model.named_tree, table.engine.dialect, SOURCE)], np.intp)[:, 0]
 
 
 def predict(model: Model, source: Any) -> np.ndarray:
-    """Predict each row's class, or its leaf's mean."""
+    """Predict each row's class or number."""
+    classes = np.array(model.classes, dtype=object if model.target.kind == "text" else None)
+    if model.is_ensemble:
+        found = _fetch_scored(model, conformed(model, source), [scores.PREDICTION], np.float64)[:, 0]
+        return classes.take(found.astype(np.intp)) if model.classes else found
     tree = model.named_tree
     if not tree.classes:
         return np.array(tree.means, dtype=float).take(apply(model, source))
     table = conformed(model, source)
     # Positions cross from the engine faster than text does, and no driver changes their type.
     position = expressions.prediction(tree.numbered(), table.engine.dialect, SOURCE)
-    classes = np.array(model.classes, dtype=object if model.target.kind == "text" else None)
     return classes.take(_fetch(table, [position], np.intp)[:, 0])
 
 
 def predict_proba(model: Model, source: Any) -> np.ndarray:
     """Predict each row's probability of each class."""
-    tree = model.named_tree
-    check_has_probabilities(tree)
-    if not expressions.spreads(tree):
-        return np.array(tree.probabilities).take(apply(model, source), axis=0)
-    table = conformed(model, source)
-    dialect = table.engine.dialect
-    shares = [expressions.probability(tree, k, dialect, SOURCE) for k in range(len(tree.classes))]
-    return _fetch(table, shares, np.float64)
+    check_has_probabilities(model)
+    if not model.is_ensemble and not expressions.spreads(model.tree):
+        return np.array(model.tree.probabilities).take(apply(model, source), axis=0)
+    return _fetch_scored(model, conformed(model, source), scores.probability_names(model), np.float64)
 
 
 def predict_table(model: Model, source: Any, probabilities: bool = False, reasons: bool = False) -> Table:
@@ -118,6 +119,11 @@ def _holds_a_value(table: Table, column: Column) -> bool:
     missing = is_missing(user_column(column.name, SOURCE), column.kind or "text", table.engine.dialect)
     known = select(table.relation, integer(1)).where(sql("NOT :missing", missing=missing)).limit(1)
     return bool(table.engine.fetch(known, "Check whether a column has any value."))
+
+
+def _fetch_scored(model: Model, table: Table, names: Sequence[str], dtype: type[np.generic]) -> np.ndarray:
+    query = scores.scored_rows(model, table.relation, table.engine.dialect, outputs=names)
+    return Table(table.engine, query).to_pandas().to_numpy(dtype, copy=True)
 
 
 def _fetch(table: Table, values: Sequence[Expr], dtype: type[np.generic]) -> np.ndarray:

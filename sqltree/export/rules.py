@@ -7,11 +7,11 @@ from sqlglot import exp
 
 from sqltree.dialects import Dialect, dialect_named
 from sqltree.export.folding import with_folding
-from sqltree.export.formatting import one_line
 from sqltree.model import NamedTree
 from sqltree.queries.expressions import predicates_for
 from sqltree.queries.predicates import Region, merged_regions, missing_branch, region
 from sqltree.sql.build import Expr, all_of
+from sqltree.sql.layout import one_line
 from sqltree.wording.captions import share_of_rows
 from sqltree.wording.reasons import describe_rules
 

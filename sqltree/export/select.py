@@ -10,7 +10,7 @@ from sqlglot import exp
 
 from sqltree.dialects import Dialect
 from sqltree.errors import ParameterError, warn
-from sqltree.model import Kind, NamedTree, Value
+from sqltree.model import Kind, Model, NamedTree, Value
 from sqltree.queries import expressions
 from sqltree.queries.values import literal
 from sqltree.sql.build import Expr, Relation, column, integer, named, select
@@ -62,7 +62,7 @@ def reason(tree: NamedTree, dialect: Dialect, table: str | None = None) -> Expr:
     )
 
 
-def check_has_probabilities(tree: NamedTree) -> None:
+def check_has_probabilities(tree: NamedTree | Model) -> None:
     if not tree.classes:
         raise ParameterError("A regression tree has no probabilities. Ask for its prediction.")
 

@@ -1,19 +1,19 @@
 """Compiles a tree to one SQL expression: a row's leaf, prediction or probability."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 from sqlglot import exp
 
 from sqltree.dialects import Dialect
 from sqltree.errors import LimitError
-from sqltree.model import Kind, NamedTree, Tree, Value
+from sqltree.model import Kind, Model, NamedTree, Tree, Value
 from sqltree.model.tree import PROBABILITY_STEPS
-from sqltree.queries.mixing import mixed_probability
+from sqltree.queries.cases import as_case, chained
+from sqltree.queries.mixing import mixed
 from sqltree.queries.predicates import Predicates, missing_branch
 from sqltree.queries.values import literal, spelled
-from sqltree.sql.build import Expr, all_of, case, integer, sql
+from sqltree.sql.build import Expr, case, integer, sql
 
 # The fewest arguments that any dialect allows a function is 127.
 MAX_ARGUMENTS = 100
@@ -41,7 +41,8 @@ def prediction(tree: NamedTree, dialect: Dialect, table: str | None = None) -> E
 
 def probability(tree: NamedTree, class_index: int, dialect: Dialect, table: str | None = None) -> Expr:
     if spreads(tree):
-        return mixed_probability(tree, class_index, predicates_for(tree, dialect, table))
+        shares = [own[class_index] for own in tree.probabilities]
+        return mixed(tree, shares, predicates_for(tree, dialect, table))
     return at_leaf(tree, dialect, table, lambda index: tree.probabilities[index][class_index], "float")
 
 
@@ -55,7 +56,7 @@ def end_nodes(tree: Tree) -> list[int]:
     return [i for i in range(len(tree.nodes)) if missing_branch(tree, i) is None]
 
 
-def predicates_for(tree: NamedTree, dialect: Dialect, table: str | None = None) -> Predicates:
+def predicates_for(tree: NamedTree | Model, dialect: Dialect, table: str | None = None) -> Predicates:
     """Make the builder of a tree's conditions. Refuse two features whose names the dialect confuses."""
     seen: dict[bytes, str] = {}
     for feature in tree.used_features:
@@ -71,28 +72,51 @@ def predicates_for(tree: NamedTree, dialect: Dialect, table: str | None = None) 
     return Predicates(tree.features, dialect, table)
 
 
-def prediction_kind(tree: NamedTree) -> Kind:
+def prediction_kind(tree: NamedTree | Model) -> Kind:
     return tree.target.kind if tree.classes else "float"
 
 
-def most_probable_class(tree: NamedTree, shares: Sequence[Expr], dialect: Dialect) -> Expr:
-    """Build the argmax of the classes' shares, the first of equals. No share is written twice."""
-    classes = [literal(label, tree.target.kind, dialect) for label in tree.classes]
-    count = len(classes)
-    if count <= 2:
+def most_probable_class(
+    owner: NamedTree | Model, shares: Sequence[Expr], dialect: Dialect, ranked_by: Sequence[Expr] = ()
+) -> Expr:
+    """Build the class that `decided` picks from these probabilities. Only the event's is written twice.
+
+    `ranked_by` may stand in for the probabilities: numbers of their order, from 0 to a million.
+    """
+    classes = [literal(label, owner.target.kind, dialect) for label in owner.classes]
+    event, keys = owner.event, ranked_by or shares
+    if event is None or owner.decision_threshold is None or len(classes) == 1:
+        if len(classes) > 2:
+            return _argmax(classes, keys, dialect)
         over_half = literal(0.5 + 0.5 / PROBABILITY_STEPS, "float", dialect)
         return case([(exp.GT(this=shares[-1], expression=over_half), classes[-1])], classes[0])
+    least = (round(owner.decision_threshold * PROBABILITY_STEPS) - 0.5) / PROBABILITY_STEPS
+    reached = exp.GTE(this=shares[event], expression=literal(least, "float", dialect))
+    others = [k for k in range(len(classes)) if k != event]
+    rest = _argmax([classes[k] for k in others], [keys[k] for k in others], dialect)
+    return case([(reached, classes[event])], rest)
 
-    # A key is the rounded share, with the class's distance from the last class in its remainder.
+
+def _argmax(labels: Sequence[Expr], numbers: Sequence[Expr], dialect: Dialect) -> Expr:
+    """Build the label of the greatest number, the first of equals. No number is written twice."""
+    count = len(labels)
+    if count == 1:
+        return labels[0]
+    # A key is the rounded number, with its distance from the last one in the remainder.
     keys = []
-    for k, share in enumerate(shares):
-        steps = spelled(dialect.rounded, sql(":p * :steps", p=share, steps=PROBABILITY_STEPS), dialect)
+    for k, number in enumerate(numbers):
+        steps = spelled(dialect.rounded, sql(":p * :steps", p=number, steps=PROBABILITY_STEPS), dialect)
         keys.append(sql(":steps * :count + :rank", steps=steps, count=count, rank=count - 1 - k))
-    while len(keys) > 1:
-        runs = [keys[start : start + MAX_ARGUMENTS] for start in range(0, len(keys), MAX_ARGUMENTS)]
-        keys = [exp.Anonymous(this=dialect.greatest, expressions=run) if run[1:] else run[0] for run in runs]
-    rank = sql(":key % :count", key=keys[0], count=count)  # sqlglot 30.8 parses a - b % c as (a - b) % c
-    return pick(classes, exp.Sub(this=integer(count), expression=rank), dialect)
+    # sqlglot 30.8 parses a - b % c as (a - b) % c.
+    rank = sql(":key % :count", key=greatest(keys, dialect), count=count)
+    return pick(labels, exp.Sub(this=integer(count), expression=rank), dialect)
+
+
+def greatest(numbers: Sequence[Expr], dialect: Dialect) -> Expr:
+    while len(numbers) > 1:
+        runs = [numbers[start : start + MAX_ARGUMENTS] for start in range(0, len(numbers), MAX_ARGUMENTS)]
+        numbers = [exp.Anonymous(this=dialect.greatest, expressions=x) if x[1:] else x[0] for x in runs]
+    return numbers[0]
 
 
 def pick(values: Sequence[Expr], position: Expr, dialect: Dialect) -> Expr:
@@ -101,14 +125,6 @@ def pick(values: Sequence[Expr], position: Expr, dialect: Dialect) -> Expr:
         return case(((integer(i), value) for i, value in enumerate(values, 1)), of=position)
     arguments = [exp.Array(expressions=list(values)), sql("CAST(:position AS INT)", position=position)]
     return exp.Anonymous(this=dialect.element_at, expressions=arguments)
-
-
-class _Chain(NamedTuple):
-    """A subtree as the WHENs of one CASE. With no WHENs, every row gets the default."""
-
-    whens: list[tuple[Expr, Expr]]
-    default: Value | None
-    nesting: int = 0
 
 
 def at_leaf(
@@ -123,49 +139,10 @@ def at_leaf(
     """Build the CASE that routes a row, and gives `answer(id)` for the node where it ends.
 
     A row that a split would spread follows the heaviest branch, or with `stop_at_spread` ends there.
-    The deepest branch of each split goes on as further WHENs, so CASEs nest only log2(leaves) deep.
     """
-    predicates = predicates_for(tree, dialect, table)
-
-    # The condition of a split with surrogates is itself a CASE.
-    max_nesting = dialect.max_nesting - any(node.split and node.split.surrogates for node in tree.nodes)
-
-    def finished(chain: _Chain) -> Expr:
-        return case(
-            chain.whens, exp.Null() if chain.default is None else literal(chain.default, kind, dialect)
-        )
-
-    chains: dict[int, _Chain] = {}
-    for index, node in reversed(list(enumerate(tree.nodes))):
-        if not node.split:
-            chains[index] = _Chain([], answer(index))
-            continue
-        outcomes = [chains.pop(child) for child in node.children]
-        missing = missing_branch(tree, index)
-        if missing is None or (stop_at_spread and node.split.missing == "spread"):
-            missing = len(outcomes)
-            outcomes.append(_Chain([], answer(index)))
-
-        groups = _alike(outcomes)
-        last = max(groups, key=lambda group: (outcomes[group[0]].nesting, missing in group, group))
-        whens, rest = [], outcomes[last[0]]
-        nesting = rest.nesting
-        for group in (group for group in groups if group is not last):
-            branches = [branch for branch in group if branch < len(node.children)]
-            condition = predicates.takes(node.split, branches, missing=missing in group)
-            chain = outcomes[group[0]]
-            if chain.nesting == max_nesting:  # no room for one more CASE, so its WHENs join this one
-                whens += [(all_of([condition, inner]), result) for inner, result in chain.whens]
-                chain = _Chain([], chain.default)
-            whens.append((condition, finished(chain)))
-            nesting = max(nesting, chain.nesting + 1)
-        chains[index] = _Chain(whens + rest.whens, rest.default, nesting)
-    return finished(chains[0])
-
-
-def _alike(outcomes: Sequence[_Chain]) -> list[list[int]]:
-    """Group the branches that give the same constant answer. Every other branch is a group alone."""
-    groups: dict[Hashable, list[int]] = {}
-    for branch, chain in enumerate(outcomes):
-        groups.setdefault(branch if chain.whens else (chain.default,), []).append(branch)
-    return list(groups.values())
+    chain = chained(tree, answer, dialect.max_nesting, stop_at_spread=stop_at_spread)
+    return as_case(
+        chain,
+        predicates_for(tree, dialect, table),
+        lambda value: exp.Null() if value is None else literal(value, kind, dialect),
+    )

@@ -11,7 +11,7 @@ from functools import reduce
 
 from sqlglot import exp
 
-from sqltree.model import NamedTree, Split
+from sqltree.model import Split, Tree
 from sqltree.queries.predicates import Predicates
 from sqltree.queries.values import literal
 from sqltree.sql.build import Expr, case, integer, total
@@ -47,11 +47,12 @@ class _Part:
     detached: tuple[_Term, ...] = ()
 
 
-def mixed_probability(tree: NamedTree, class_index: int, predicates: Predicates) -> Expr:
+def mixed(tree: Tree, numbers: Sequence[float], predicates: Predicates) -> Expr:
+    """Build the mean of the `numbers` of the nodes where a row ends, by the share of it that each gets."""
     nodes = tree.nodes
     done: dict[int, _Part] = {}
     for index, node in reversed(list(enumerate(nodes))):
-        own = tree.probabilities[index][class_index]
+        own = float(numbers[index])
         if not node.split:
             done[index] = _Part([], node.weight, own)
             continue

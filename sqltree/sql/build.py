@@ -134,6 +134,10 @@ def total(terms: Iterable[Expr]) -> Expr:
     return _fold(list(terms), lambda a, b: exp.Add(this=a, expression=_grouped(b)))
 
 
+def joined_texts(texts: Iterable[Expr]) -> Expr:
+    return _fold(list(texts), lambda a, b: exp.DPipe(this=a, expression=b))
+
+
 def all_of(conditions: Iterable[Expr]) -> Expr:
     terms = [exp.Paren(this=term) if isinstance(term, exp.Or) else term for term in conditions]
     return _fold(terms or [sql("1 = 1")], lambda a, b: exp.And(this=a, expression=b))

@@ -61,6 +61,21 @@ def random_model(leaves, *, missing="learn", classes=CLASSES, features=FEATURES,
     return assembled(features, splits, children, classes, seed)
 
 
+def random_ensemble(kind, trees=6, leaves=8, *, classes=(), step=1.0, features=FEATURES):
+    """`kind` is "mean" for a forest, or the link of a sum, whose values are up to `step` in size."""
+    rng, own = random.Random(trees), classes if kind == "mean" else ()
+    members = [random_model(leaves, classes=own, features=features, seed=i).tree for i in range(trees)]
+    if not own:
+        members = [
+            Tree(tuple(replace(node, value=(rng.uniform(-step, step),)) for node in x.nodes)) for x in members
+        ]
+    model = replace(random_model(1, classes=classes, features=features), trees=tuple(members))
+    if kind == "mean":
+        return replace(model, algorithm="forest", combination="mean")
+    starts = tuple(rng.uniform(-1, 1) for _ in range(len(classes) if kind == "softmax" else 1))
+    return replace(model, algorithm="boosting", combination="sum", link=kind, base_scores=starts)
+
+
 def random_rows(count, *, features=FEATURES, nan=True, seed=0):
     rng = random.Random(seed)
 

@@ -1,9 +1,11 @@
 """A slow, obvious walk of a fitted tree, against which its SQL is checked. A row is a dict by column name."""
 
+import math
+
 import pandas as pd
 
 from sqltree.model import Groups, IsMissing
-from sqltree.model.tree import most_probable
+from sqltree.model.tree import decided
 
 
 def answer(model, test, row):
@@ -36,7 +38,22 @@ def walk(model, row, *, stop_at_spread=False):
     return index
 
 
+def raw_scores(model, row):
+    """Boosting's sums, before the link."""
+    scores = list(model.base_scores)
+    for i, tree in enumerate(model.trees):
+        scores[i % len(scores)] += tree.means[walk(model.member(i), row)]
+    return scores
+
+
 def probabilities(model, row):
+    if model.combination == "sum":
+        scores = [0.0] * (model.link == "logit") + raw_scores(model, row)
+        powers = [math.exp(score - max(scores)) for score in scores]
+        return [power / sum(powers) for power in powers]
+    if model.combination == "mean":
+        each = [probabilities(model.member(i), row) for i in range(len(model.trees))]
+        return [sum(shares) / len(each) for shares in zip(*each, strict=True)]
     nodes = model.tree.nodes
     mixed, pending = [0.0] * len(model.classes), [(0, 1.0)]
     while pending:
@@ -57,5 +74,10 @@ def probabilities(model, row):
 
 def prediction(model, row):
     if model.classes:
-        return model.classes[most_probable(probabilities(model, row))]
+        return model.classes[decided(probabilities(model, row), model.event, model.decision_threshold)]
+    if model.combination == "sum":
+        [score] = raw_scores(model, row)
+        return math.exp(score) if model.link == "log" else score
+    if model.combination == "mean":
+        return sum(prediction(model.member(i), row) for i in range(len(model.trees))) / len(model.trees)
     return model.prediction(walk(model, row))

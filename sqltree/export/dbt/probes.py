@@ -12,7 +12,6 @@ from sqlglot import exp
 from sqltree.dialects import Dialect
 from sqltree.engines.duckdb import DuckDB
 from sqltree.errors import LimitError
-from sqltree.export.formatting import laid_out, one_line
 from sqltree.export.select import unused_names
 from sqltree.model import Feature, Groups, Kind, NamedTree, Split, Threshold, Value
 from sqltree.queries import expressions
@@ -20,6 +19,7 @@ from sqltree.queries.predicates import Bound, Region, merged_regions, region
 from sqltree.queries.values import comparable, is_null, literal
 from sqltree.sql.build import Expr, any_of, column, integer, named, user_column
 from sqltree.sql.constants import constant_rows
+from sqltree.sql.layout import laid_out, one_line
 
 Row = dict[int, Value | None]  # by feature
 

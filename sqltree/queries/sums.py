@@ -1,0 +1,124 @@
+"""Compiles sums over a model's trees. However many sums read a tree, its tests are written once."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Sequence
+from functools import cache
+from typing import NamedTuple
+
+from sqlglot import exp
+
+from sqltree.model import Model
+from sqltree.queries.cases import CaseWriter, chained, comparisons
+from sqltree.queries.expressions import end_nodes, predicates_for, spreads
+from sqltree.queries.mixing import mixed
+from sqltree.queries.steps import Inline
+from sqltree.queries.values import literal
+from sqltree.sql.build import Expr, pick, sql, total
+from sqltree.sql.layout import written
+
+# The levels of CASE to leave for a prediction, and for the brackets and functions around a tree.
+_OUTER_NESTING = 2
+
+
+class Term(NamedTuple):
+    """What one tree adds: a number for each node where a row may end."""
+
+    tree: int
+    numbers: Sequence[float]
+
+
+class Sum(NamedTuple):
+    """`(start + the terms) / divisor`."""
+
+    terms: Sequence[Term]
+    start: float = 0.0
+    divisor: int = 1
+
+    def bounds(self) -> tuple[float, float]:
+        """Give a value that no row's sum is below, and one that none is above."""
+        low, high = (self.start + sum(end(term.numbers) for term in self.terms) for end in (min, max))
+        return low / self.divisor, high / self.divisor
+
+
+class Adder:
+    """Writes sums of a model's trees. With `leaves`, each row's node in each tree is worked out too."""
+
+    def __init__(self, model: Model, steps: Inline, sums: Sequence[Sum], *, leaves: bool = False) -> None:
+        self._trees, self._steps, self._dialect = model.trees, steps, steps.dialect
+        self._predicates = predicates_for(model, steps.dialect, steps.table)
+        self._writer = CaseWriter(self._predicates)
+        self._spread = {i for i, tree in enumerate(model.trees) if spreads(tree)}
+        self._spell = cache(lambda number: written(self._number(number), self._dialect))
+
+        # A tree that is read more than once gives a position, by which each sum looks up its number.
+        terms = [term for each in sums for term in each.terms if term.tree not in self._spread]
+        uses = Counter(term.tree for term in terms)
+        self._positions: dict[int, dict[int, int]] = {}
+        if leaves:
+            self._positions = {i: {x: x + 1 for x in end_nodes(tree)} for i, tree in enumerate(model.trees)}
+        elif not steps.is_inline:
+            read: dict[int, list[Sequence[float]]] = {i: [] for i in sorted(uses) if uses[i] > 1}
+            for term in terms:
+                read.get(term.tree, []).append(term.numbers)
+            self._positions = {i: _numbered(end_nodes(model.trees[i]), read[i]) for i in read}
+        cases = [self._case(i, own.__getitem__, str) for i, own in self._positions.items()]
+        self._found = dict(zip(self._positions, steps.add("leaf", cases), strict=True))
+
+    def leaves(self) -> list[Expr]:
+        return [sql(":position - 1", position=position) for position in self._found.values()]
+
+    def write(self, stem: str, sums: Sequence[Sum]) -> list[Expr]:
+        """Work out these sums, which are among those that the adder was made for, in a step."""
+        totals = []
+        for terms, start, divisor in sums:
+            parts = [self._number(start)] * bool(start or not terms) + list(map(self._term, terms))
+            whole = total(self._within_limit(parts))
+            totals.append(whole if divisor == 1 else self._divided(whole, divisor))
+        return self._steps.add(stem, totals)
+
+    def _divided(self, whole: Expr, divisor: int) -> Expr:
+        return exp.Div(this=exp.Paren(this=whole), expression=self._number(divisor), typed=True)
+
+    def _term(self, term: Term) -> Expr:
+        if term.tree in self._spread:
+            return mixed(self._trees[term.tree], term.numbers, self._predicates)
+        if term.tree not in self._found:
+            return self._case(term.tree, term.numbers.__getitem__, self._spell)
+        numbers = {
+            position: float(term.numbers[node]) for node, position in self._positions[term.tree].items()
+        }
+        found, template = self._found[term.tree], self._dialect.number_at
+        if not template:
+            return pick(found, {at: exp.Var(this=self._spell(number)) for at, number in numbers.items()})
+        listed = ",".join(repr(numbers.get(position, 0.0)) for position in range(1, max(numbers) + 1))
+        return exp.Var(this=template.format(numbers=listed, position=written(found, self._dialect)))
+
+    def _case(self, tree: int, answer: Callable[[int], Hashable], spell: Callable[[float], str]) -> Expr:
+        room = self._dialect.max_nesting - _OUTER_NESTING
+        return self._writer.write(chained(self._trees[tree], answer, room), spell)
+
+    def _within_limit(self, parts: list[Expr]) -> list[Expr]:
+        """Add up runs of the parts in a step of their own, if together they are too large to compile."""
+        most = self._dialect.max_comparisons
+        if not most or self._steps.is_inline:
+            return parts
+        runs: list[list[Expr]] = []
+        room = 0
+        for part in parts:
+            size = comparisons(part) + 2
+            if size > room:
+                runs.append([])
+                room = most // 2
+            runs[-1].append(part)
+            room -= size
+        return self._steps.add("part", list(map(total, runs))) if runs[1:] else parts
+
+    def _number(self, number: float) -> Expr:
+        return literal(number, "float", self._dialect)
+
+
+def _numbered(nodes: Sequence[int], columns: Sequence[Sequence[float]]) -> dict[int, int]:
+    """Number the nodes from 1. Those with the same numbers in every column share a position."""
+    rows = list(zip(*columns, strict=True))
+    positions: dict[tuple[float, ...], int] = {}
+    return {node: positions.setdefault(rows[node], len(positions) + 1) for node in nodes}
