@@ -15,14 +15,22 @@ __all__ = [
     "SqltreeWarning",
     "Table",
     "connect",
+    "diff",
     "load",
     "rank_splits",
 ]
 
 # scikit-learn, DuckDB and pandas take seconds to import, so each name is fetched on first use.
-_API = {"Database": "database", "Table": "database", "connect": "database", "rank_splits": "fitting"}
+_API = {
+    "Database": "database",
+    "Table": "database",
+    "connect": "database",
+    "diff": "comparison",
+    "rank_splits": "fitting",
+}
 
 if TYPE_CHECKING:
+    from sqltree.api.comparison import diff
     from sqltree.api.database import Database, Table, connect
     from sqltree.api.fitting import rank_splits
     from sqltree.estimators import (

@@ -1,123 +1,192 @@
-"""Measures a tree on a table. The engine counts, and only sums by node and class come back.
-
-`rows` is a query from `metric_sums.observations`, and `kind` is that of the table's own target column.
-"""
+"""Measures a model on a table. The engine counts, and only sums by segment, node and band come back."""
 
 import math
-from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
+import numpy as np
 import pandas as pd
 from sqlglot import exp
 
-from sqltree.analysis import metrics
+from sqltree.analysis import metrics, rates
 from sqltree.analysis.report import Evaluation
-from sqltree.engines.base import Engine, Workspace, by_column
+from sqltree.analysis.segments import UNDIVIDED, Segments
+from sqltree.engines.base import Engine, Workspace
+from sqltree.engines.local import local_duckdb
 from sqltree.errors import DataError, LimitError, warn, warn_of_unlabelled
-from sqltree.limits import MAX_CLASSES
-from sqltree.model import Feature, Kind, NamedTree
+from sqltree.limits import MAX_CLASSES, MAX_MAGNITUDE
+from sqltree.model import Feature, Kind, Model, Value
 from sqltree.queries import metric_sums as queries
-from sqltree.queries.expressions import end_nodes, spreads
-from sqltree.sql.build import Relation, as_query
-from sqltree.wording.captions import deviation
+from sqltree.queries.answered import answers_by_leaf
+from sqltree.queries.expressions import end_nodes
+from sqltree.queries.prepare.user_rows import UserRows
+from sqltree.queries.scores import followed_class, probability_names
+from sqltree.sql.build import Expr, Relation, column
 from sqltree.wording.phrases import describe_levels
-from sqltree.wording.reasons import describe_rules
 
 
-def score(tree: NamedTree, engine: Engine, rows: exp.Query, kind: Kind) -> float:
-    """Compute the accuracy, or R² for regression."""
-    if not tree.classes:
-        return metrics.r2(_residuals(tree, engine, rows))
-    with engine.workspace() as space:
-        return metrics.accuracy(_tallies(tree, space, _outcomes(tree, space, rows), kind))
+@dataclass(frozen=True)
+class Measurement:
+    """A model, and the rows to try it on. `kind` is that of the table's own target column."""
 
+    model: Model
+    space: Workspace
+    rows: UserRows
+    kind: Kind
+    weight: Feature | None
+    segments: Segments = UNDIVIDED
 
-def evaluate_classifier(tree: NamedTree, engine: Engine, rows: exp.Query, kind: Kind) -> Evaluation:
-    with engine.workspace() as space:
-        outcomes = _outcomes(tree, space, rows)
-        tallies, rankings = _tallies(tree, space, outcomes, kind), _rankings(tree, space, outcomes)
-    reached, wrong = Counter[int](), Counter[int]()
-    for tally in tallies:
-        reached[tally.node] += int(tally.weight)
-        wrong[tally.node] += int(tally.weight) * (tally.actual != tally.predicted)
-    leaves = _leaves(tree, reached, {node: wrong[node] / count for node, count in reached.items()})
-    figures = metrics.classification(tree.classes, tallies, rankings)
-    return Evaluation(tree, rows=reached.total(), **figures, leaves=leaves)
+    def score(self) -> float:
+        """Compute the accuracy, or R² for regression."""
+        self._check_weights()
+        if self.model.classes:
+            return metrics.accuracy(self._tallies(self._observations)[0])
+        return metrics.r2(self._residuals(self._observations))
 
+    def evaluate(self) -> Evaluation:
+        self._check_weights()
+        model, observed = self.model, self._observations
+        if self.space.engine.stores_rows and not answers_by_leaf(model):  # elsewhere each use is a scan
+            observed = self.space.store(self._observations, "scored", "Score the rows.")
+        if model.classes:
+            tallies, labels = self._tallies(observed)
+            figures = metrics.of_classifier(model, labels, tallies, self._class_bands(observed, tallies))
+        else:
+            residuals = self._residuals(observed)
+            figures = metrics.of_regressor(model, residuals, self._mean_bands(observed, residuals))
+        by = figures.pop("by")
+        if self.segments.name is not None:
+            names = [self.segments.labels[number - 1] for number in by.index]
+            figures["by"] = by.set_axis(pd.Index(names, name=self.segments.name, dtype=object))
+        if not self.weight:
+            figures = metrics.as_counts(figures)
+        return Evaluation(model, self.weight.name if self.weight else None, **figures)
 
-def evaluate_regressor(tree: NamedTree, engine: Engine, rows: exp.Query) -> Evaluation:
-    residuals = _residuals(tree, engine, rows)
-    reached = {part.node: int(part.weight) for part in residuals}
-    leaves = _leaves(tree, reached, {part.node: metrics.rmse([part]) for part in residuals})
-    figures = {"rmse": metrics.rmse(residuals), "mae": metrics.mae(residuals), "r2": metrics.r2(residuals)}
-    return Evaluation(tree, rows=sum(reached.values()), **figures, leaves=leaves)
+    @cached_property
+    def _observations(self) -> Any:
+        return queries.observations(self.model, self.rows, self.weight, self.segments.number)
 
+    @cached_property
+    def _expected(self) -> Expr:
+        return queries.expected_rate(self.model, followed_class(self.model), rates.unweighting(self.model))
 
-def check_weights(engine: Engine, rows: exp.Query, weight: Feature) -> None:
-    [(absent, least, greatest)] = engine.fetch(queries.weight_range(rows), "Check the weights.")
-    if absent or (least is not None and not (least >= 0 and 0 < greatest < math.inf)):
-        raise DataError(
-            f"The weights in {weight.name!r} must be finite, not negative, not missing and not all 0. "
-            "Mend them, or leave those rows out."
+    def _check_weights(self) -> None:
+        if not self.weight:
+            return
+        wanted = queries.weight_range(self.rows, self.model.target, self.weight)
+        [(absent, least, greatest)] = self.space.fetch(wanted, "Check the weights.")
+        if absent or (least is not None and not (least >= 0 and 0 < greatest < math.inf)):
+            raise DataError(
+                f"The weights in {self.weight.name!r} must be finite, not negative, not missing and not "
+                "all 0. Mend them, or leave those rows out."
+            )
+        if least is not None and not 1 / MAX_MAGNITUDE < greatest < MAX_MAGNITUDE:
+            raise LimitError(
+                f"The weights in {self.weight.name!r} reach {greatest:g}. Scale them nearer to 1."
+            )
+
+    def _tallies(self, observed: Relation) -> tuple[pd.DataFrame, list[Value]]:
+        """Sum the rows by segment, node, `actual` and `predicted` class. Those are positions in the list."""
+        model, by_leaf = self.model, answers_by_leaf(self.model)
+        nodes = 1 if model.is_ensemble else len(end_nodes(model.tree))
+        cells = len(self.segments.labels) * nodes * (1 if by_leaf else len(model.classes))
+        most = cells * (len(model.classes) + MAX_CLASSES + 1) + 1  # so many can only be too many classes
+        wanted = queries.tallies(observed, None if by_leaf else self._expected, most)
+        found = self.space.fetch(wanted, "Count the rows by actual and predicted class.")
+
+        unlabelled = sum(int(row[4 if by_leaf else 5]) for row in found if row[2] is None)
+        found = [row for row in found if row[2] is not None]
+        labels = self._labels({self._label(row[2]) for row in found if row[3] == queries.UNSEEN})
+        report_unlabelled(model.target.name, unlabelled, any_left=bool(found))
+        positions = {label: position for position, label in enumerate(labels)}
+        numbered = [
+            (segment, node, positions[self._label(target)] if actual == queries.UNSEEN else actual, *rest)
+            for segment, node, target, actual, *rest in found
+        ]
+        if not by_leaf:
+            return _frame(numbered, "segment node actual predicted rows weight weight2 expected"), labels
+        tallies = _frame(numbered, "segment node actual rows weight weight2")
+        ends = tallies["node"].to_numpy()
+        predicted, expected = np.take(model.named_tree.labels, ends), metrics.expected_by_node(model)[ends]
+        return tallies.assign(predicted=predicted, expected=expected * tallies["weight"]), labels
+
+    def _label(self, fetched: Any) -> Value:
+        return self.rows.unmarked(self.space.engine.value(fetched, self.kind))
+
+    def _labels(self, unseen: set[Any]) -> list[Value]:
+        """List the model's classes, and then those that it was not trained on."""
+        target, classes = self.model.target, self.model.classes
+        if len(unseen) > MAX_CLASSES:
+            raise LimitError(
+                f"{target.name!r} has at least {len(unseen):,} distinct values here that are not among the "
+                f"model's {len(classes):,} classes. Check that this column holds the classes."
+            )
+        if unseen:
+            warn(
+                f"{target.name!r} has classes that the model was not trained on: "
+                f"{describe_levels(sorted(unseen), target.kind)}. Their rows count as wrong."
+            )
+        return [*classes, *sorted(unseen)]
+
+    def _class_bands(self, observed: Relation, tallies: pd.DataFrame) -> pd.DataFrame:
+        model = self.model
+        options = {"top": followed_class(model) is None, "by_segment": self.segments.name is not None}
+
+        def scores(engine: Engine, rows: Relation) -> exp.Query:
+            return queries.class_scores(model, rows, self._expected, engine.constants, **options)
+
+        if not answers_by_leaf(model):
+            return self._bands(self.space.engine, scores(self.space.engine, observed))
+        shares = pd.DataFrame(
+            np.array(model.tree.probabilities)[tallies["node"]], columns=probability_names(model)
+        )
+        actual = tallies["actual"].where(tallies["actual"] < len(model.classes), queries.UNSEEN)
+        return self._local_bands(
+            tallies.assign(actual=actual, target=0, prediction=tallies["predicted"]).join(shares), scores
         )
 
-
-def _outcomes(tree: NamedTree, space: Workspace, rows: exp.Query) -> Relation:
-    """Group the rows by leaf and class. Only DuckDB stores the groups; elsewhere each use is a scan."""
-    outcomes: Relation = queries.outcomes(tree, rows, space.engine.dialect)
-    if space.engine.stores_rows:
-        outcomes = space.store(as_query(outcomes), "outcomes", "Count the rows by leaf and actual class.")
-    [(targets,)] = space.fetch(queries.distinct_targets(outcomes), "Count the actual classes.")
-    if targets > len(tree.classes) + MAX_CLASSES:
-        raise LimitError(
-            f"{tree.target.name!r} has {targets:,} distinct values here, and the tree knows "
-            f"{len(tree.classes):,} classes. Check that this column holds the classes."
+    def _residuals(self, observed: Relation) -> pd.DataFrame:
+        """Sum the errors by segment and node. The `amount`s are of the target less the node's `origin`."""
+        model = self.model
+        ends = [0] if model.is_ensemble else end_nodes(model.tree)
+        origins = [metrics.training_mean(model)] if model.is_ensemble else model.tree.means
+        means = self.space.engine.constants({"node": ends, "mean": [float(origins[i]) for i in ends]})
+        prediction = column("prediction" if model.is_ensemble else "mean")
+        found = self.space.fetch(queries.residual_sums(observed, prediction, means), "Sum the errors.")
+        names = (
+            "segment node unlabelled rows weight weight2 lowest highest amount amount2 miss absolute squared"
         )
-    return outcomes
+        sums = _frame(found, names)
+        report_unlabelled(model.target.name, int(sums["unlabelled"].sum()), any_left=bool(sums["rows"].any()))
+        if np.isinf(sums[["lowest", "highest"]].to_numpy()).any():
+            raise DataError(
+                f"The target {model.target.name!r} holds an infinite value. Leave those rows out."
+            )
+        sums = sums[sums["rows"] > 0]
+        return sums.assign(origin=np.take(origins, sums["node"]).astype(float))
 
-
-def _tallies(tree: NamedTree, space: Workspace, outcomes: Relation, kind: Kind) -> list[metrics.Tally]:
-    engine, tallies, unlabelled = space.engine, [], 0
-    confusion = queries.confusion(tree, outcomes, engine.dialect)
-    for node, target, number, mixed, count, weight in space.fetch(confusion, "Count the predictions."):
-        if target is None:
-            unlabelled += int(count)
-            continue
-        actual = engine.value(target, kind) if number == queries.UNSEEN else tree.classes[number]
-        predicted = tree.prediction(node) if mixed is None else tree.classes[mixed]
-        tallies.append(metrics.Tally(node, actual, predicted, weight))
-    report_unlabelled(tree.target.name, unlabelled, any_left=bool(tallies))
-    if unseen := metrics.unseen_classes(tree.classes, tallies):
-        warn(
-            f"{tree.target.name!r} has classes that the tree was not trained on: "
-            f"{describe_levels(unseen, tree.target.kind)}. Their rows count as wrong."
+    def _mean_bands(self, observed: Relation, residuals: pd.DataFrame) -> pd.DataFrame:
+        origin = metrics.training_mean(self.model)
+        if self.model.is_ensemble:
+            return self._bands(self.space.engine, queries.predicted_means(observed, origin))
+        sums = metrics.recentred(residuals, origin).assign(
+            part=queries.EVERYTHING, k=0, p=residuals["origin"]
         )
-    return tallies
+        return self._local_bands(sums, lambda _, rows: rows)
 
+    def _local_bands(
+        self, sums: pd.DataFrame, scores: Callable[[Engine, Relation], Relation]
+    ) -> pd.DataFrame:
+        """Rank a tree's leaves from the sums at hand, which spares the table another scan."""
+        with local_duckdb() as engine:
+            rows = engine.register(sums.rename(columns={"rows": "n", "weight": "w", "weight2": "w2"}))
+            return self._bands(engine, scores(engine, rows))
 
-def _rankings(tree: NamedTree, space: Workspace, outcomes: Relation) -> dict[int, metrics.Ranking]:
-    if spreads(tree):
-        candidates = queries.mixed_probabilities(tree, outcomes)
-    else:
-        known = [(i, k, p) for i in end_nodes(tree) for k, p in enumerate(tree.probabilities[i]) if p]
-        candidates = queries.node_probabilities(
-            outcomes, space.engine.constants(by_column("node k p", known))
-        )
-    fetched = space.fetch(queries.ranking(candidates), "Rank the rows by probability, for AUC and log loss.")
-    return {k: metrics.Ranking(*sums) for k, *sums in fetched}
-
-
-def _residuals(tree: NamedTree, engine: Engine, rows: exp.Query) -> list[metrics.Residuals]:
-    ends = end_nodes(tree)
-    means = engine.constants({"node": ends, "mean": [float(tree.means[i]) for i in ends]})
-    fetched = engine.fetch(queries.residual_sums(rows, means), "Sum the errors by leaf.")
-    residuals = [metrics.Residuals(i, tree.means[i], *sums) for i, _, *sums in fetched if sums[0]]
-    report_unlabelled(
-        tree.target.name, sum(unlabelled for _, unlabelled, *_ in fetched), any_left=bool(residuals)
-    )
-    if any(math.isinf(part.lowest) or math.isinf(part.highest) for part in residuals):
-        raise DataError(f"The target {tree.target.name!r} holds an infinite value. Leave those rows out.")
-    return residuals
+    def _bands(self, engine: Engine, scores: Relation) -> pd.DataFrame:
+        wanted, names = queries.ranking(scores, of_probabilities=bool(self.model.classes))
+        return _frame(engine.fetch(wanted, "Rank the rows by their scores."), " ".join(names))
 
 
 def report_unlabelled(name: str, count: int, any_left: bool) -> None:
@@ -127,24 +196,8 @@ def report_unlabelled(name: str, count: int, any_left: bool) -> None:
         warn_of_unlabelled(name, count)
 
 
-def _leaves(tree: NamedTree, reached: Mapping[int, int], errors: Mapping[int, float]) -> pd.DataFrame:
-    """Tabulate the figures of every leaf, and of any inner node at which a row stopped."""
-    rules = describe_rules(tree)
-    return pd.DataFrame(
-        {
-            "leaf": i,
-            "prediction": tree.prediction(i),
-            "training_rows": tree.nodes[i].rows,
-            "training_error": _training_error(tree, i),
-            "rows": reached.get(i, 0),
-            "error": errors.get(i, math.nan),
-            "reason": rules[i],
-        }
-        for i in sorted({*tree.leaves, *reached})
-    )
-
-
-def _training_error(tree: NamedTree, index: int) -> float:
-    if not tree.nodes[index].weight:
-        return math.nan
-    return 1 - max(tree.probabilities[index]) if tree.classes else deviation(tree, index)
+def _frame(found: list[Any], names: str) -> pd.DataFrame:
+    """Tabulate fetched numbers, in an order that does not depend on the engine's."""
+    sums = pd.DataFrame(np.array(found, dtype=float).reshape(-1, len(names.split())), columns=names.split())
+    keys = [name for name in sums if name in ("segment", "node", "actual", "predicted", "k", "band")]
+    return sums.astype(dict.fromkeys([*keys, "rows"], "int64")).sort_values(keys, ignore_index=True)

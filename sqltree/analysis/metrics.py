@@ -1,126 +1,256 @@
-"""Computes metrics from the sums that an engine gives, as scikit-learn defines them."""
+"""Computes metrics from the sums that an engine gives, as scikit-learn defines them.
+
+`tallies` and `residuals` have sums by segment and node, and `bands` by segment, class and band of the score.
+"""
 
 import math
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from sqltree.model import Value
-from sqltree.queries.metric_sums import LEAST_PROBABILITY
+from sqltree.analysis import rates
+from sqltree.model import Model, Value
+from sqltree.queries.metric_sums import EVERYTHING, LEAST_PROBABILITY
+from sqltree.queries.scores import followed_class
+from sqltree.wording.reasons import describe_rules
 
-
-class Tally(NamedTuple):
-    """One cell of a node's confusion matrix."""
-
-    node: int
-    actual: Value
-    predicted: Value
-    weight: float
+_SUMS = ["rows", "weight", "weight2", "amount", "amount2", "expected"]
 
 
-class Ranking(NamedTuple):
-    """One class's sums over the rows that give it a probability above 0."""
-
-    own: float = 0.0
-    others: float = 0.0
-    inversions: float = 0.0
-    log_loss: float = 0.0
-
-
-class Residuals(NamedTuple):
-    """The sums for one node's rows: their weight, the range of their targets, and their residuals."""
-
-    node: int
-    prediction: float
-    weight: float
-    lowest: float
-    highest: float
-    signed: float
-    absolute: float
-    squared: float
-
-
-def accuracy(tallies: Sequence[Tally]) -> float:
-    right = math.fsum(tally.weight for tally in tallies if tally.actual == tally.predicted)
-    return right / math.fsum(tally.weight for tally in tallies)
-
-
-def unseen_classes(classes: Sequence[Value], tallies: Sequence[Tally]) -> list[Any]:
-    unseen: set[Any] = {tally.actual for tally in tallies} - set(classes)
-    return sorted(unseen)
-
-
-def classification(
-    classes: Sequence[Value], tallies: Sequence[Tally], rankings: Mapping[int, Ranking]
+def of_classifier(
+    model: Model, labels: Sequence[Value], tallies: pd.DataFrame, bands: pd.DataFrame
 ) -> dict[str, Any]:
-    """Compute a classifier's metrics: those of the second of two classes, or else the macro average."""
-    matrix = _confusion_matrix([*classes, *unseen_classes(classes, tallies)], tallies)
-    actual, predicted, right = matrix.sum(axis=1), matrix.sum(axis=0), np.diag(matrix)
-    rows = int(actual.sum())
-    aucs = [_auc(rankings.get(k, Ranking()), own, rows - own) for k, own in enumerate(actual)]
-    per_class = pd.DataFrame(
-        {
-            "rows": actual,
-            "precision": right / predicted,
-            "recall": right / actual,
-            "f1": 2 * right / (actual + predicted),
-            "auc": aucs[: len(classes)] + [math.nan] * (len(matrix) - len(classes)),
-        }
-    ).rename_axis("class")
-    averaged = per_class.iloc[[1]] if len(classes) == 2 else per_class.dropna(subset="f1")
-    sure_misses = rows - sum(ranking.own for ranking in rankings.values())
-    ranked_loss = math.fsum(ranking.log_loss for ranking in rankings.values())
-    loss = ranked_loss - sure_misses * math.log(LEAST_PROBABILITY)
+    """Compute a classifier's figures. Without an event, a rate is the share that is predicted rightly."""
+    event, is_right = followed_class(model), tallies["actual"] == tallies["predicted"]
+    hits = tallies["weight"] * (is_right if event is None else tallies["actual"] == event)
+    sums = tallies.assign(amount=hits, amount2=hits, wrong=tallies["weight"] * ~is_right)
+    ranked = dict(list(bands.groupby("segment")))
+    figures, per_class, matrix = _classification(model, labels, tallies, ranked[EVERYTHING])
+    parts = {
+        segment: _classification(model, labels, own, ranked[segment])[0]
+        for segment, own in tallies.groupby("segment")
+        if segment in ranked
+    }
+    own_bands = ranked[EVERYTHING][
+        ranked[EVERYTHING]["k"] == (len(model.classes) if event is None else event)
+    ]
+    tables = {"per_class": per_class, "confusion_matrix": matrix, "gains": _gains(own_bands, None)}
+    if not model.is_ensemble:
+        by_node = sums.groupby("node")[["wrong", "weight"]].sum()
+        tables["leaves"] = _leaves(model, sums, by_node["wrong"] / by_node["weight"], None)
     return {
-        "accuracy": accuracy(tallies),
-        **{name: float(averaged[name].fillna(0).mean()) for name in ("precision", "recall", "f1")},
-        "auc": float(averaged["auc"].mean()),
-        "log_loss": loss / rows,
-        "per_class": per_class,
-        "confusion_matrix": matrix,
+        "rows": int(tallies["rows"].sum()),
+        **figures,
+        "event": None if event is None else model.classes[event],
+        **_overall(sums, None),
+        "baseline": _class_baseline(matrix.to_numpy().sum(axis=1), event),
+        **tables,
+        "by": _compared(sums, "segment", None).join(pd.DataFrame.from_dict(parts, orient="index")),
     }
 
 
-def rmse(parts: Sequence[Residuals]) -> float:
-    return math.sqrt(math.fsum(part.squared for part in parts) / _weight(parts))
+def of_regressor(model: Model, residuals: pd.DataFrame, bands: pd.DataFrame) -> dict[str, Any]:
+    origin = training_mean(model)
+    sums, tables = recentred(residuals, origin), {"gains": _gains(bands, origin)}
+    parts = {segment: _regression(own) for segment, own in residuals.groupby("segment")}
+    if not model.is_ensemble:
+        by_node = residuals.groupby("node")[["squared", "weight"]].sum()
+        tables["leaves"] = _leaves(model, sums, (by_node["squared"] / by_node["weight"]) ** 0.5, origin)
+    return {
+        "rows": int(residuals["rows"].sum()),
+        **_regression(residuals),
+        **_overall(sums, origin),
+        "baseline": {"rmse": math.sqrt(_variation(residuals) / math.fsum(residuals["weight"]))},
+        **tables,
+        "by": _compared(sums, "segment", origin).join(pd.DataFrame.from_dict(parts, orient="index")),
+    }
 
 
-def mae(parts: Sequence[Residuals]) -> float:
-    return math.fsum(part.absolute for part in parts) / _weight(parts)
+def as_counts(figures: dict[str, Any]) -> dict[str, Any]:
+    """Drop the columns of weights, for rows that have none, and make whole numbers of the counts."""
+    tables = {
+        name: table.drop(columns="weight")
+        for name, table in figures.items()
+        if name in ("per_class", "gains", "leaves", "by")
+    }
+    if "confusion_matrix" in figures:
+        tables = {name: x.astype({"events": "int64"}) if "events" in x else x for name, x in tables.items()}
+        tables["confusion_matrix"] = figures["confusion_matrix"].astype("int64")
+    return figures | tables
 
 
-def r2(parts: Sequence[Residuals]) -> float:
+def accuracy(tallies: pd.DataFrame) -> float:
+    weights = tallies["weight"]
+    return _ratio(math.fsum(weights[tallies["actual"] == tallies["predicted"]]), math.fsum(weights))
+
+
+def r2(residuals: pd.DataFrame) -> float:
     """Compute R². If the target is constant, it is 1 for a perfect prediction and 0 for any other."""
-    # Means are measured from one prediction, so that a target far from zero loses no digits.
-    means = [part.prediction - parts[0].prediction + part.signed / part.weight for part in parts]
-    overall = math.fsum(part.weight * mean for part, mean in zip(parts, means, strict=True)) / _weight(parts)
-    within = math.fsum(part.squared - part.signed**2 / part.weight for part in parts)
-    between = math.fsum(part.weight * (mean - overall) ** 2 for part, mean in zip(parts, means, strict=True))
-    unexplained = math.fsum(part.squared for part in parts)
-    if min(part.lowest for part in parts) == max(part.highest for part in parts) or within + between <= 0:
-        return float(unexplained == 0)
-    return 1 - unexplained / (within + between)
+    if not residuals["weight"].any():
+        return math.nan
+    unexplained, variation = math.fsum(residuals["squared"]), _variation(residuals)
+    return 1 - unexplained / variation if variation else float(unexplained == 0)
 
 
-def _weight(parts: Sequence[Residuals]) -> float:
-    return math.fsum(part.weight for part in parts)
+def training_mean(model: Model) -> float:
+    """Give a number amid a regression's targets. Sums are taken from it, so that they lose no digits."""
+    if model.combination != "sum":
+        return float(model.trees[0].nodes[0].value[0])
+    return math.exp(model.base_scores[0]) if model.link == "log" else float(model.base_scores[0])
 
 
-def _confusion_matrix(labels: list[Value], tallies: Sequence[Tally]) -> pd.DataFrame:
-    positions = {label: position for position, label in enumerate(labels)}
-    counts = np.zeros((len(labels), len(labels)), dtype=np.int64)
-    for tally in tallies:
-        counts[positions[tally.actual], positions[tally.predicted]] += int(tally.weight)
-    return pd.DataFrame(
-        counts, index=pd.Index(labels, name="actual"), columns=pd.Index(labels, name="predicted")
+def recentred(residuals: pd.DataFrame, origin: float) -> pd.DataFrame:
+    """Count the targets and the predictions from one origin, in place of each node's own."""
+    shift, weight, amount = residuals["origin"] - origin, residuals["weight"], residuals["amount"]
+    return residuals.assign(
+        amount=amount + shift * weight,
+        amount2=residuals["amount2"] + shift * (2 * amount + shift * weight),
+        expected=amount - residuals["miss"] + shift * weight,
     )
 
 
-def _auc(ranking: Ranking, own: int, others: int) -> float:
-    """Compute one class's AUC against the rest. Rows with probability 0 tie for last."""
-    if not own or not others:
-        return math.nan
-    last_inversions = (own - ranking.own) * (ranking.others + (others - ranking.others) / 2)
-    return 1 - (ranking.inversions + last_inversions) / own / others
+def expected_by_node(model: Model) -> NDArray[np.float64]:
+    """Give the mean that each node of a tree expects; or its rate of the event, or else of its own class."""
+    tree, event = model.named_tree, followed_class(model)
+    if not model.classes:
+        return np.array(tree.means, dtype=float)
+    shares = rates.unweighted(model, tree.probabilities)
+    return shares[np.arange(len(shares)), tree.labels if event is None else event]
+
+
+def _classification(
+    model: Model, labels: Sequence[Any], tallies: pd.DataFrame, bands: pd.DataFrame
+) -> tuple[dict[str, float], pd.DataFrame, pd.DataFrame]:
+    """Compute the event's metrics, or else the classes' mean; each class's own; and the confusion matrix."""
+    counts, known, event = np.zeros((len(labels), len(labels))), len(model.classes), followed_class(model)
+    np.add.at(counts, (tallies["actual"], tallies["predicted"]), tallies["weight"])
+    actual, predicted = pd.Series(counts.sum(axis=1)), pd.Series(counts.sum(axis=0))
+    right, whole = pd.Series(np.diag(counts)), math.fsum(actual)
+    by_class = bands[bands["k"] < known].groupby("k")
+    ranked, has_both = by_class[["inversions", "log_loss", "brier"]].sum(), (actual > 0) & (actual < whole)
+    per_class = pd.DataFrame(
+        {
+            "rows": tallies.groupby("actual")["rows"].sum().reindex(actual.index, fill_value=0),
+            "precision": right / predicted,
+            "recall": right / actual,
+            "f1": 2 * right / (actual + predicted),
+            "auc": (1 - ranked["inversions"] / actual / (whole - actual)).where(has_both),
+            "ks": by_class["ks"].max().reindex(actual.index).where(has_both),
+            "weight": actual,
+        }
+    )
+    averaged = per_class.dropna(subset="f1") if event is None else per_class.iloc[[event]]
+    unseen = math.fsum(actual[known:])  # such a row gives its own class the probability 0
+    squared = math.fsum(ranked["brier"]) + unseen if event is None else float(ranked["brier"].iloc[event])
+    figures = {
+        "accuracy": accuracy(tallies),
+        **{name: float(averaged[name].fillna(0).mean()) for name in ("precision", "recall", "f1")},
+        "auc": float(averaged["auc"].mean()),
+        "log_loss": _ratio(math.fsum(ranked["log_loss"]) - unseen * math.log(LEAST_PROBABILITY), whole),
+        "brier": _ratio(squared, whole),
+        "ks": float(averaged["ks"].mean()),
+    }
+    sides = pd.Index(labels, name="actual"), pd.Index(labels, name="predicted")
+    per_class = per_class.drop(columns="ks")
+    return figures, per_class.set_axis(pd.Index(labels, name="class")), pd.DataFrame(counts, *sides)
+
+
+def _class_baseline(weights: NDArray[np.float64], event: int | None) -> dict[str, float]:
+    """Score the guess that gives every row the classes' shares among these rows."""
+    shares = weights / weights.sum()
+    variances, present = shares * (1 - shares), shares[shares > 0]
+    return {
+        "accuracy": float(shares.max()),
+        "log_loss": float(present @ np.log(1 / present)),
+        "brier": float(variances.sum() if event is None else variances[event]),
+    }
+
+
+def _regression(residuals: pd.DataFrame) -> dict[str, float]:
+    weight = math.fsum(residuals["weight"])
+    return {
+        "rmse": math.sqrt(_ratio(math.fsum(residuals["squared"]), weight)),
+        "mae": _ratio(math.fsum(residuals["absolute"]), weight),
+        "r2": r2(residuals),
+    }
+
+
+def _variation(residuals: pd.DataFrame) -> float:
+    """Sum the targets' squared distances from their mean."""
+    parts = residuals[residuals["weight"] > 0]
+    if parts["lowest"].min() == parts["highest"].max():
+        return 0.0
+    # Means are measured from one prediction, so that a target far from zero loses no digits.
+    weight, amount = parts["weight"], parts["amount"]
+    means = parts["origin"] - parts["origin"].iloc[0] + amount / weight
+    overall = math.fsum(weight * means) / math.fsum(weight)
+    within = math.fsum(parts["amount2"] - amount * (amount / weight))
+    return max(within + math.fsum(weight * (means - overall) ** 2), 0.0)
+
+
+def _compared(sums: pd.DataFrame, key: str, origin: float | None) -> pd.DataFrame:
+    """Set each group's expected figure beside its observed one: a rate, or with an `origin` a mean."""
+    own, start = sums.groupby(key)[_SUMS].sum(), origin or 0.0
+    weight, amount = own["weight"], own["amount"]
+    seen = rates.with_interval(amount, own["amount2"], weight, own["weight2"], is_rate=origin is None)
+    sizes = {"rows": own["rows"], "weight": weight, "events": amount + start * weight}
+    figures = {"expected": own["expected"] / weight, **seen}
+    return pd.DataFrame(sizes | {name: figure + start for name, figure in figures.items()})
+
+
+def _overall(sums: pd.DataFrame, origin: float | None) -> dict[str, float]:
+    whole = _compared(sums.assign(segment=EVERYTHING), "segment", origin)
+    return {name: float(whole[name].iloc[0]) for name in ("expected", "observed")}
+
+
+def _gains(bands: pd.DataFrame, origin: float | None) -> pd.DataFrame:
+    gains = _compared(bands, "band", origin).join(bands.set_index("band")[["min_score", "max_score"]])
+    events, weight = gains["events"], gains["weight"]
+    return gains.assign(
+        lift=gains["observed"] / (events.sum() / weight.sum() or math.nan),
+        cumulative_share=weight.cumsum() / weight.sum(),
+        captured=events.cumsum() / (events.sum() or math.nan),
+    ).reset_index(drop=True)
+
+
+def _leaves(
+    model: Model, sums: pd.DataFrame, errors: "pd.Series[float]", origin: float | None
+) -> pd.DataFrame:
+    """Tabulate the figures of every leaf, and of any inner node at which a row stopped."""
+    tree, rules = model.named_tree, describe_rules(model.named_tree)
+    nodes = sorted({*tree.leaves, *map(int, sums["node"])})
+    here = _compared(sums, "node", origin).reindex(nodes)
+    own = pd.Series(expected_by_node(model))
+    table = {
+        "leaf": nodes,
+        "prediction": [tree.prediction(i) for i in nodes],
+        "training_rows": [tree.nodes[i].rows for i in nodes],
+        "training_error": _training_errors(model)[nodes],
+        "rows": here["rows"].fillna(0).astype("int64"),
+        "error": errors.reindex(nodes),
+        "reason": [rules[i] for i in nodes],
+        "weight": here["weight"].fillna(0),
+        "expected": here["expected"].fillna(own),
+        **{name: here[name] for name in ("observed", "low", "high")},
+    }
+    return pd.DataFrame(table).reset_index(drop=True)
+
+
+def _training_errors(model: Model) -> NDArray[np.float64]:
+    """Give each node's error on its training rows, counted without class weights."""
+    tree = model.named_tree
+    if model.classes:
+        errors = 1 - rates.unweighted(model, tree.shares)[np.arange(len(tree.nodes)), tree.labels]
+    elif not tree.has_variances:
+        errors = np.full(len(tree.nodes), math.nan)
+    else:
+        pairs = zip(tree.nodes, tree.means, strict=True)
+        errors = np.sqrt([max(node.impurity, 0) + (node.value[0] - mean) ** 2 for node, mean in pairs])
+    return np.where([node.weight > 0 for node in tree.nodes], errors, math.nan)
+
+
+def _ratio(part: float, whole: float) -> float:
+    return part / whole if whole else math.nan

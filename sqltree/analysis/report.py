@@ -1,148 +1,221 @@
 """The result of `evaluate`: its figures by name, and a report to read."""
 
-import math
-from collections.abc import Iterator, Mapping
-from html import escape
+from collections.abc import Hashable, Mapping
 from typing import Any
 
 import pandas as pd
 
+from sqltree import terms
+from sqltree.analysis import cells, rates
+from sqltree.analysis.cells import amount, figure, percent
+from sqltree.analysis.figures import Figures
 from sqltree.display.text import aligned
-from sqltree.errors import suggest
-from sqltree.model import NamedTree, Value
+from sqltree.model import Model, Value
 from sqltree.wording import captions
-from sqltree.wording.phrases import (
-    counted,
-    describe_amount,
-    describe_prediction,
-    describe_rows,
-    describe_value,
-)
+from sqltree.wording.phrases import counted, describe_name, describe_prediction, describe_rows, describe_value
 
 # A confusion matrix of more classes than this fits no screen, so the commonest mistakes stand for it.
 MOST_CLASSES_ACROSS = 10
 MOST_MISTAKES = 10
 
-# A prompt or a notebook shows this many leaves; `print` shows them all.
-MOST_LEAVES_SHOWN = 20
+# With less than this share of the rows, one of two classes is rare, and its figures are shown at the top.
+RARE_SHARE = 0.25
+
+_COMPARED = ["expected", "observed", "95% interval"]
 
 
-class Evaluation(Mapping[str, Any]):
-    """A tree's figures on one table. Each is an attribute and a key: `result.rows`, `result["rows"]`.
+class Evaluation(Figures):
+    """A model's figures on one table. Each is an attribute and a key: `result.rows`, `result["rows"]`.
 
-    Every tree has `rows` and `leaves`. A classifier adds `accuracy`, `precision`, `recall`, `f1`, `log_loss`,
-    `auc`, `per_class` and `confusion_matrix`; a regressor adds `rmse`, `mae` and `r2`.
+    Every model has `rows`, `expected`, `observed`, `gains`, and `baseline`: the trivial guess's metrics.
+    A single tree adds `leaves`, and `by=` adds `by`. A regressor has `rmse`, `mae` and `r2`. A classifier
+    has `accuracy`, `precision`, `recall`, `f1`, `auc`, `log_loss`, `brier`, `ks`, `event`, `per_class` and
+    `confusion_matrix`.
+
+    `expected` and `observed` are means, or rates of the `event`; if that is None, of right predictions.
+    The tables `gains`, `leaves` and `by` have both, with `low` and `high`, the observed one's 95% interval.
+    `gains` has a row for each band of scores, the highest first, with `rows`, `events`, `min_score`,
+    `max_score`, `lift`, and so far the `cumulative_share` of the rows and the share of events `captured`.
     """
 
-    def __init__(self, tree: NamedTree, **figures: Any) -> None:
-        self._tree, self._figures = tree, figures
+    def __init__(self, model: Model, weighted_by: str | None, **figures: Any) -> None:
+        super().__init__(**figures)
+        self._model, self._weighted_by = model, weighted_by
 
-    def __getitem__(self, name: str) -> Any:
-        if name not in self._figures:
-            raise KeyError(self._unknown(name))
-        return self._figures[name]
+    def _description(self) -> str:
+        return f"An evaluation of {self._model.task}{' by an ensemble' * self._model.is_ensemble}"
 
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("_"):
-            raise AttributeError(name)
-        if name not in self._figures:
-            raise AttributeError(self._unknown(name))
-        return self._figures[name]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._figures)
-
-    def __len__(self) -> int:
-        return len(self._figures)
-
-    def __dir__(self) -> list[str]:
-        return [*super().__dir__(), *self._figures]
-
-    def __str__(self) -> str:
-        return self._report(len(self.leaves))
-
-    def __repr__(self) -> str:
-        return self._report(MOST_LEAVES_SHOWN)
-
-    def _repr_html_(self) -> str:
-        return f"<pre>{escape(repr(self))}</pre>"
-
-    def _unknown(self, name: str) -> str:
-        task = "classification" if self._tree.classes else "regression"
-        return f"An evaluation of {task} has no {name!r}. {suggest(name, self._figures)}"
-
-    def _report(self, most_leaves: int) -> str:
-        tree = self._tree
-        title = f"{captions.subject(tree)}, on {counted(self.rows, 'row', 'rows')}"
-        parts = _classification(tree, self) if tree.classes else [_regression(self)]
-        return "\n\n".join(filter(None, [title, *parts, _leaves(tree, self.leaves, most_leaves)]))
+    def _report(self, most_lines: int | None) -> str:
+        model, weight = self._model, self._weighted_by
+        title = f"{captions.subject(model)}, on {counted(self.rows, 'row', 'rows')}"
+        return cells.paragraphs(
+            [
+                title + (f", weighted by {describe_name(weight)}" if weight else ""),
+                *(_classification(model, self) if model.classes else [_regression(self)]),
+                _gains(model, self),
+                _segments(model, self.by) if "by" in self else "",
+                _leaves(model, self.leaves, most_lines or len(self.leaves)) if "leaves" in self else "",
+                "\n".join(_notes(model, self, is_weighted=bool(weight))),
+            ]
+        )
 
 
 def _regression(result: Evaluation) -> str:
-    errors = [["RMSE", describe_amount(result.rmse)], ["MAE", describe_amount(result.mae)]]
-    return aligned([*errors, ["R²", _figure(result.r2)]])
+    lines = [
+        ["RMSE", amount(result.rmse), f"the mean alone gets {amount(result.baseline['rmse'])}"],
+        ["MAE", amount(result.mae), ""],
+        ["R²", figure(result.r2), ""],
+    ]
+    return aligned(lines, left={0, 2})
 
 
-def _classification(tree: NamedTree, result: Evaluation) -> list[str]:
-    binary = len(tree.classes) == 2
-    scope = f"of {_class_name(tree, tree.classes[1])}" if binary else "mean of the classes"
-    commonest = result.per_class["rows"].max() / result.rows
+def _classification(model: Model, result: Evaluation) -> list[str]:
+    event, baseline, rare = result.event, result.baseline, _rare_class(model, result)
+    scope = "mean of the classes" if event is None else f"of {_class_name(model, event)}"
+
+    def with_rare(name: str) -> list[str]:
+        if rare is None or rare == event:
+            return [figure(result[name]), scope]
+        own = result.per_class[name].fillna(0).iloc[model.classes.index(rare)]
+        return [figure(result[name]), f"{scope}; {figure(own)} of {_class_name(model, rare)}, the rare class"]
+
     metrics = [
-        ["accuracy", _figure(result.accuracy), f"the commonest class alone gets {_figure(commonest)}"],
-        ["precision", _figure(result.precision), scope],
-        ["recall", _figure(result.recall), scope],
-        ["F1", _figure(result.f1), scope],
-        ["AUC", _figure(result.auc), scope],
-        ["log loss", _figure(result.log_loss), ""],
+        [
+            "accuracy",
+            figure(result.accuracy),
+            f"the commonest class alone gets {figure(baseline['accuracy'])}",
+        ],
+        ["precision", *with_rare("precision")],
+        ["recall", *with_rare("recall")],
+        ["F1", *with_rare("f1")],
+        ["AUC", figure(result.auc), scope],
+        ["KS", figure(result.ks), scope],
+        ["log loss", figure(result.log_loss), f"the overall rates alone get {figure(baseline['log_loss'])}"],
+        ["Brier", f"{result.brier:.4f}", f"the overall rates alone get {baseline['brier']:.4f}"],
     ]
+    shown = result.per_class[["rows", "precision", "recall", "f1", "auc"]]
     by_class = [
-        [_class_name(tree, label), describe_rows(rows), *map(_figure, figures)]
-        for label, rows, *figures in result.per_class.itertuples()
+        [_class_name(model, label), describe_rows(rows), *map(figure, figures)]
+        for label, rows, *figures in shown.itertuples()
     ]
-    confusion = _matrix if len(tree.classes) <= MOST_CLASSES_ACROSS else _mistakes
+    confusion = _matrix if len(model.classes) <= MOST_CLASSES_ACROSS else _mistakes
     return [
         aligned(metrics, left={0, 2}),
+        _never_predicted(model, result, rare if model.event is None else event),
         aligned([["class", "rows", "precision", "recall", "F1", "AUC"], *by_class]),
-        confusion(tree, result.confusion_matrix),
+        confusion(model, result.confusion_matrix),
     ]
 
 
-def _matrix(tree: NamedTree, matrix: pd.DataFrame) -> str:
+def _rare_class(model: Model, result: Evaluation) -> Value | None:
+    sizes = list(result.per_class["rows"].iloc[:2])
+    is_rare = len(model.classes) == 2 and 0 < min(sizes) < RARE_SHARE * sum(sizes)
+    return model.classes[sizes.index(min(sizes))] if is_rare else None
+
+
+def _never_predicted(model: Model, result: Evaluation, label: Value | None) -> str:
+    if label is None or result.confusion_matrix.iloc[:, model.classes.index(label)].any():
+        return ""
+    name, threshold = _class_name(model, label), terms.parameter("decision_threshold")
+    remedy = (
+        f"a lower {threshold}" if model.event is not None else f"{terms.setting('positive_class', label)}"
+    )
+    return (
+        f"No row is predicted to be {name}, so accuracy says little. Rank the rows by its probability,\n"
+        f"or fit with {remedy}{f' and a low {threshold}' * (model.event is None)}."
+    )
+
+
+def _matrix(model: Model, matrix: pd.DataFrame) -> str:
     lines = [
-        [_class_name(tree, label), *map(describe_rows, counts[: len(tree.classes)])]
+        [_class_name(model, label), *map(describe_rows, counts[: len(model.classes)])]
         for label, *counts in matrix.itertuples()
     ]
-    return aligned([["actual ↓  predicted →", *captions.class_names(tree)], *lines])
+    return aligned([["actual ↓  predicted →", *(_class_name(model, x) for x in model.classes)], *lines])
 
 
-def _mistakes(tree: NamedTree, matrix: pd.DataFrame) -> str:
-    names, counts = [_class_name(tree, label) for label in matrix.index], matrix.to_numpy()
+def _mistakes(model: Model, matrix: pd.DataFrame) -> str:
+    names, counts = [_class_name(model, label) for label in matrix.index], matrix.to_numpy()
     wrong = sorted((-counts[a, p], a, p) for a, p in zip(*counts.nonzero(), strict=True) if a != p)
     lines = [[names[a], names[p], describe_rows(counts[a, p])] for _, a, p in wrong[:MOST_MISTAKES]]
     return aligned([["commonest mistakes", "taken for", "rows"], *lines], left={0, 1}) if lines else ""
 
 
-def _leaves(tree: NamedTree, leaves: pd.DataFrame, most: int) -> str:
-    error, describe = ("error", _figure) if tree.classes else ("RMSE", _amount)
-    lines = [["leaf", "prediction", "training rows", error, "  rows here", error, "rule"]]
+def _gains(model: Model, result: Evaluation) -> str:
+    if not model.classes:
+        title = f"Mean of {describe_name(model.target.name)}"
+    elif result.event is None:
+        title = "Rate of right predictions"
+    else:
+        title = f"Rate of {_class_name(model, result.event)}"
+    expected, observed = cells.rate(model, result.expected), cells.rate(model, result.observed)
+    lines = [["score", "rows", *["events"] * bool(model.classes), *_COMPARED, "lift", "captured"]]
+    for band in result.gains.to_dict("records"):
+        ends = dict.fromkeys(cells.rate(model, band[end]) for end in ("min_score", "max_score"))
+        sizes = map(describe_rows, [band["rows"], *[band["events"]] * bool(model.classes)])
+        lift = "-" if pd.isna(band["lift"]) else f"{band['lift']:.2f}"
+        lines.append([" to ".join(ends), *sizes, *_compared(model, band), lift, percent(band["captured"])])
+    # Lift means nothing for a target that can be negative.
+    shown = lines if result.gains["events"].min() >= 0 else [line[:-2] for line in lines]
+    return f"{title}: {expected} expected, {observed} observed\n{aligned(shown)}"
+
+
+def _segments(model: Model, segments: pd.DataFrame) -> str:
+    metrics = {"RMSE": amount, "MAE": amount, "R²": figure}
+    if model.classes:
+        metrics = {"accuracy": figure, "AUC": figure, "KS": figure, "Brier": "{:.4f}".format}
+    lines = [[describe_name(str(segments.index.name)), "rows", *_COMPARED, *metrics]]
+    for label, own in zip(segments.index, segments.to_dict("records"), strict=True):
+        name = "missing" if label is None else describe_value(label, "text")
+        figures = [describe(own[key.lower().replace("²", "2")]) for key, describe in metrics.items()]
+        lines.append([name, describe_rows(own["rows"]), *_compared(model, own), *figures])
+    return aligned(lines)
+
+
+def _leaves(model: Model, leaves: pd.DataFrame, most: int) -> str:
+    error, describe = ("error", figure) if model.classes else ("RMSE", amount)
+    compared = ["expected", "observed"][not model.classes :]  # a regression expects its prediction
+    lines = [["leaf", "prediction", "training rows", error, "  rows here", error, *compared, "", "rule"]]
     for leaf in leaves.nlargest(most, "rows").sort_index().to_dict("records"):
         training = [describe_rows(leaf["training_rows"]), describe(leaf["training_error"])]
         here = [describe_rows(leaf["rows"]), describe(leaf["error"])]
-        prediction = describe_prediction(tree, leaf["leaf"])
-        lines.append([str(leaf["leaf"]), prediction, *training, *here, leaf["reason"]])
-    rest = len(leaves) - most
-    note = f"\n... and {counted(rest, 'smaller leaf', 'smaller leaves')}, in .leaves" if rest > 0 else ""
-    return aligned(lines, left={1, 6}) + note
+        here += [cells.rate(model, leaf[name]) for name in compared]
+        prediction = describe_prediction(model.named_tree, leaf["leaf"])
+        lines.append([str(leaf["leaf"]), prediction, *training, *here, _direction(leaf), leaf["reason"]])
+    return aligned(lines, left={1, len(lines[0]) - 1}) + cells.rest(
+        len(leaves), most, "smaller leaf", "smaller leaves", "leaves"
+    )
 
 
-def _class_name(tree: NamedTree, label: Value) -> str:
-    name = describe_value(label, tree.target.kind)
-    return name if label in tree.classes else f"{name} (new)"
+def _compared(model: Model, group: Mapping[Hashable, Any]) -> list[str]:
+    expected, observed, low, high = (
+        cells.rate(model, group[x]) for x in ("expected", "observed", "low", "high")
+    )
+    return [expected, observed, "-" if pd.isna(group["low"]) else f"{low} to {high}"]
 
 
-def _figure(value: float) -> str:
-    return "-" if math.isnan(value) else f"{value:.3f}"
+def _direction(group: Mapping[Hashable, Any]) -> str:
+    rounding = abs(group["expected"]) * 1e-9
+    return (
+        "↑"
+        if group["expected"] + rounding < group["low"]
+        else "↓" * (group["expected"] - rounding > group["high"])
+    )
 
 
-def _amount(value: float) -> str:
-    return "-" if math.isnan(value) else describe_amount(value)
+def _notes(model: Model, result: Evaluation, *, is_weighted: bool) -> list[str]:
+    notes = []
+    if "leaves" in result and any(map(_direction, result.leaves.to_dict("records"))):
+        notes.append("↑ ↓: the whole 95% interval of what was observed is above or below what was expected.")
+    if rates.class_weights(model):
+        notes.append("Expected rates have the class weights taken out. Scores, log loss and Brier keep them.")
+    if not is_weighted and not model.is_ensemble and rates.has_row_weights(model):
+        notes.append(
+            f"Training was weighted. To compare like with like, give {terms.parameter('sample_weight')}."
+        )
+    return notes
+
+
+def _class_name(model: Model, label: Value) -> str:
+    name = describe_value(label, model.target.kind)
+    return name if label in model.classes else f"{name} (new)"

@@ -35,7 +35,7 @@ def sqltree() -> None:
     type=click.Choice(["classification", "regression"]),
     help="Default: classification for text, booleans, and whole numbers with at most 20 values.",
 )
-@click.option("--sample-weight", metavar="COL", help="The column that holds each row's weight.")
+@flags.sample_weight
 @click.option("--validation", metavar="SOURCE", help="Rows for --prune reduced_error or early_stopping.")
 @flags.parameters
 @flags.source
@@ -131,17 +131,57 @@ def show(**arguments: Any) -> None:
 
 @sqltree.command(epilog=SOURCES)
 @flags.model
+@click.option(
+    "--by", metavar="COL", help="Also measure each value of this column; of many dates, each month."
+)
+@flags.sample_weight
+@flags.as_json
 @flags.source
 def evaluate(**arguments: Any) -> None:
-    """Measure a tree on rows that hold the target.
+    """Measure a model on rows that hold the target.
 
     \b
     Example:
       sqltree evaluate species.json examples/penguins.csv --where "year = 2009"
     """
-    from sqltree.cli import predict_evaluate
+    from sqltree.cli import monitoring
 
-    predict_evaluate.evaluate(**arguments)
+    monitoring.evaluate(**arguments)
+
+
+@sqltree.command(epilog=SOURCES)
+@flags.model
+@click.option("--max-psi", type=float, metavar="X", help="Exit with status 3 if the PSI is above this.")
+@flags.as_json
+@flags.source
+def drift(**arguments: Any) -> int:
+    """Compare rows with a model's training rows. No target is needed.
+
+    \b
+    Example:
+      sqltree drift species.json examples/penguins.csv --where "year = 2009" --max-psi 0.25
+    """
+    from sqltree.cli import monitoring
+
+    return monitoring.drift(**arguments)
+
+
+@sqltree.command(epilog=SOURCES)
+@click.argument("old_path", metavar="OLD")
+@click.argument("new_path", metavar="NEW")
+@flags.as_json
+@flags.optional_source
+def diff(**arguments: Any) -> None:
+    """Say what changed between two models, and for which rows.
+
+    \b
+    Example:
+      sqltree fit examples/penguins.csv --target species --max-depth 2 -o simpler.json
+      sqltree diff species.json simpler.json examples/penguins.csv
+    """
+    from sqltree.cli import monitoring
+
+    monitoring.diff(**arguments)
 
 
 @sqltree.command(epilog=SOURCES)

@@ -119,8 +119,15 @@ extra_columns = together(
     click.option("--reasons", is_flag=True, help="Add a column with each row's rule, in words."),
 )
 
-source = together(
-    click.argument("source", nargs=-1, required=True, metavar="SOURCE"),
+as_json = click.option(
+    "--json", "as_json", is_flag=True, help="Print the figures as JSON, at full precision."
+)
+
+sample_weight = click.option(
+    "--sample-weight", metavar="COL", help="The column that holds each row's weight."
+)
+
+_source_flags = together(
     click.option("--where", metavar="SQL", help='Use only the rows that meet this, such as "year < 2020".'),
     click.option("--db", metavar="URL", help="A database file, or a URL such as postgresql:// or trino://."),
     *map(_reading, READING),
@@ -128,3 +135,7 @@ source = together(
     click.option("--memory-limit", metavar="SIZE", help="DuckDB's memory, such as 2GB. It spills past that."),
     click.option("--show-sql", is_flag=True, help="Print each statement on stderr as it is sent."),
 )
+
+source = together(click.argument("source", nargs=-1, required=True, metavar="SOURCE"), _source_flags)
+
+optional_source = together(click.argument("source", nargs=-1, metavar="[SOURCE]"), _source_flags)

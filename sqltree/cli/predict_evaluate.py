@@ -1,4 +1,4 @@
-"""`sqltree predict` and `sqltree evaluate`."""
+"""`sqltree predict`."""
 
 import shutil
 import tempfile
@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from sqltree.api import evaluation, scoring, storage
+from sqltree.api import scoring, storage
 from sqltree.api.database import Table
 from sqltree.cli import results
 from sqltree.cli.messages import say
@@ -58,10 +58,3 @@ def _print_csv(rows: Table) -> None:
         rows.write(path)
         with path.open("rb") as written, results.stdout() as stream:
             shutil.copyfileobj(written, stream)
-
-
-def evaluate(*, model_path: str, source: Sequence[str], where: str | None, **connection: Any) -> None:
-    model = storage.load_model(model_path)
-    with connected(**connection) as sources:
-        table = sources.open(source, where, known=(*model.features, model.target))
-        results.send_text(str(evaluation.evaluate(model, table)))

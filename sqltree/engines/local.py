@@ -1,7 +1,7 @@
 """The two places of a fit: the engine that holds the rows and counts, and a DuckDB that chooses."""
 
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 
 import pandas as pd
 from sqlglot import exp
@@ -41,10 +41,15 @@ class Workspaces:
         return self._frames[name]
 
 
+def local_duckdb() -> AbstractContextManager[DuckDB]:
+    """Open a DuckDB in memory, to work on sums that another engine gave."""
+    return closing(_LocalDuckDB(None, None))
+
+
 @contextmanager
 def with_local_duckdb(data: Workspace) -> Iterator[Workspaces]:
     if data.engine.stores_rows:
         yield Workspaces(data, data)
         return
-    with closing(_LocalDuckDB(None, None)) as engine, engine.workspace() as local:
+    with local_duckdb() as engine, engine.workspace() as local:
         yield Workspaces(data, local)

@@ -11,14 +11,15 @@ from sklearn.metrics import r2_score
 from sklearn.utils import Bunch, Tags
 
 from sqltree.algorithms import Task, learner_for
+from sqltree.analysis.drift_report import Drift
 from sqltree.analysis.measuring import report_unlabelled
 from sqltree.analysis.report import Evaluation
-from sqltree.api import evaluation, fitting, scoring
+from sqltree.api import drift, evaluation, fitting, scoring
 from sqltree.api.database import Table
 from sqltree.errors import DataError, ParameterError, suggest
 from sqltree.estimators import arrays
 from sqltree.estimators.fitted import FittedTree
-from sqltree.estimators.inputs import TrainedColumns, TrainingData, check_form
+from sqltree.estimators.inputs import TrainedColumns, TrainingData, check_form, with_values
 from sqltree.model import Model
 from sqltree.model.file import dumps, loads
 from sqltree.names import as_list
@@ -120,13 +121,18 @@ class TreeEstimator(FittedTree, BaseEstimator):  # type: ignore[misc]
             weights = _checked_weights(given[known])
         return self._metric(labels[known], predicted[known], weights)
 
-    def evaluate(self, source: Any, y: Any = None) -> Evaluation:
-        """Compute metrics and each leaf's figures, on a source that holds the target (or on X and y)."""
-        model = self._model
-        if y is None:
-            return evaluation.evaluate(model, self._source(source))
-        labelled = self._columns.labelled(source, y, model.target.name, type(self).__name__)
-        return evaluation.evaluate(model, labelled)
+    def evaluate(self, source: Any, y: Any = None, by: Any = None, sample_weight: Any = None) -> Evaluation:
+        """Compute metrics, gains and each leaf's figures, on a source that holds the target (or on X and y).
+
+        `by` adds the figures of each month or segment. It and `sample_weight` are a column's name, or a value
+        for each row.
+        """
+        rows, names = self._with_columns(source, y, by=by, sample_weight=sample_weight)
+        return evaluation.evaluate(self._model, rows, **names)
+
+    def drift(self, source: Any) -> Drift:
+        """Compare a source's rows with the training rows: the PSI, and missing and unseen values."""
+        return drift.drift(self._model, self._source(source))
 
     @property
     def feature_importances_(self) -> np.ndarray:
@@ -194,6 +200,17 @@ class TreeEstimator(FittedTree, BaseEstimator):  # type: ignore[misc]
         # scikit-learn's accuracy_score takes no dates or decimals for classes.
         hits = labels.astype(object).to_numpy() == pd.Series(predicted).astype(object).to_numpy()
         return float(np.average(hits, weights=weights))
+
+    def _with_columns(self, X: Any, y: Any, **given: Any) -> tuple[Any, dict[str, Any]]:
+        """Add y to X, and whatever else is given as values. Name the column of each."""
+        target = self._model.target.name
+        if isinstance(y, str):
+            raise ParameterError(f"y must hold a value for each row. To group by a column, pass by={y!r}.")
+        rows = self._source(X) if y is None else self._columns.labelled(X, y, target, type(self).__name__)
+        for name, values in given.items():
+            if not isinstance(values, str | None):
+                rows, given[name] = with_values(rows, name, values)
+        return rows, given
 
     def _source(self, X: Any) -> Any:
         return self._columns.source(X, type(self).__name__)

@@ -143,6 +143,16 @@ def check_form(y: Any, target: str | None, validation: Any, estimator: str) -> N
         raise ParameterError("validation=(X, y) goes with fit(X, y). Give a source that holds the target.")
 
 
+def with_values(X: Any, what: str, values: Any) -> tuple[arrays.Frame, str]:
+    """Add a value for each row to X, and name their column. `what` is the parameter that gave them."""
+    frame = _in_memory(X, what, f'Name a column instead: {what}="column".')
+    name = arrays.unused_name(what, arrays.column_names(frame))
+    column = arrays.as_column(values, what, len(frame))
+    return arrays.with_column(
+        frame, name, _counting_booleans(column) if what == "sample_weight" else column
+    ), name
+
+
 def _in_memory(X: Any, what: str, remedy: str) -> arrays.Frame:
     if not arrays.is_in_memory(X):
         raise ParameterError(

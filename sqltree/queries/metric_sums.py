@@ -1,136 +1,172 @@
-"""Builds the queries for the sums behind a tree's metrics. No result grows with the table."""
+"""Builds the queries for the sums behind a model's metrics. No result grows with the table.
+
+They read `observations`, where `n` rows of weight `w` share an answer. `w2` sums their squared weights.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
 
 from sqlglot import exp
 
-from sqltree.dialects import Dialect
-from sqltree.model import Feature, NamedTree
-from sqltree.queries import expressions
-from sqltree.queries.values import comparable, compared, is_missing, reference
-from sqltree.sql.build import Expr, Relation, case, column, integer, named, query, sql, union_all, with_steps
+from sqltree.model import Feature, Model
+from sqltree.queries.answered import answered, share_columns
+from sqltree.queries.prepare.user_rows import UserRows
+from sqltree.sql.build import (
+    Expr,
+    Relation,
+    column,
+    double,
+    integer,
+    named,
+    pick,
+    query,
+    sql,
+    total,
+    with_steps,
+)
 
 # The class number of a target that training never saw.
 UNSEEN = -1
 
+# The segment that stands for all rows. Those of `by` are numbered from 1.
+EVERYTHING = 0
+
 # Log loss takes no probability to be smaller, as in scikit-learn: a sure miss would cost infinity.
 LEAST_PROBABILITY = 2.0**-52
 
-_SOURCE = "source_rows"
+# A gains table has a band for each score, up to this many. More scores are cut into tenths.
+MOST_SCORES = 20
+TENTHS = 10
+
+Constants = Callable[[Mapping[str, Sequence[int]]], exp.Query]
 
 
-def observations(tree: NamedTree, source: Expr, weight: Feature | None, dialect: Dialect) -> exp.Query:
-    """Select each row's node, target and weight, and its probabilities if the tree spreads rows."""
-    target = _known(tree.target, dialect)
-    shares = [
-        named(expressions.probability(tree, k, dialect, _SOURCE), share.name)
-        for k, share in enumerate(_shares(tree))
-    ]
-    columns = [
-        named(expressions.leaf(tree, dialect, _SOURCE), "node"),
-        named(target if tree.classes else _as_double(target), "target"),
-        named(_as_double(_known(weight, dialect) if weight else integer(1)), "weight"),
-    ]
-    return query(f"SELECT :columns FROM :source AS {_SOURCE}", columns=columns + shares, source=source)
+def observations(model: Model, rows: UserRows, weight: Feature | None, segment: Expr) -> exp.Query:
+    """Select each row's segment, target and weight, and the model's answers. `actual` numbers its class."""
+    target, w = model.target, rows.number(weight) if weight else double(1)
+    values = {"segment": segment, "n": integer(1), "w": w, "w2": sql(":w * :w", w=w)}
+    values["target"] = rows.value(target) if model.classes else rows.number(target)
+    if model.classes:
+        numbers = [(label, integer(k)) for k, label in enumerate(model.classes)]
+        values["actual"] = rows.lookup(target, numbers, integer(UNSEEN))
+    return answered(model, rows, values)
 
 
-def weight_range(rows: Expr) -> exp.Query:
+def weight_range(rows: UserRows, target: Feature, weight: Feature) -> exp.Query:
     """Count the labelled rows that have no weight, and find the least and greatest weight."""
-    template = """SELECT COUNT(*) - COUNT(weight), MIN(weight), MAX(weight)
-        FROM :rows AS observed WHERE target IS NOT NULL"""
-    return query(template, rows=rows)
+    labelled = rows.where(sql(":target IS NOT NULL", target=rows.value(target)))
+    weights = labelled.select([named(rows.number(weight), "w")])
+    return query("SELECT COUNT(*) - COUNT(w), MIN(w), MAX(w) FROM :weights AS weights", weights=weights)
 
 
-def residual_sums(rows: exp.Query, means: exp.Query) -> exp.Query:
-    """Sum by node of `means(node, mean)`: unlabelled rows, weight, the target's range, and the errors."""
-    errors = """SELECT observed.node, target, target - mean AS miss,
-            CASE WHEN target IS NOT NULL THEN weight END AS w
-        FROM observed JOIN means ON means.node = observed.node"""
-    sums = """SELECT node, COUNT(*) - COUNT(target), SUM(w),
+def tallies(observed: Relation, expected: Expr | None, most: int) -> exp.Query:
+    """Sum the rows by segment, node and class. With `expected`, also by the class that each is given."""
+    keys = [column(name) for name in ("segment", "node", "target", "actual")]
+    sums = [sql("COUNT(*)"), sql("SUM(w)"), sql("SUM(w2)")]
+    if expected:
+        keys.append(column("prediction"))
+        sums.append(sql("SUM(w * :expected)", expected=expected))
+    template = "SELECT :keys, :sums FROM :observed AS observed GROUP BY :keys LIMIT :most"
+    return query(template, keys=keys, sums=sums, observed=observed, most=most)
+
+
+def expected_rate(model: Model, event: int | None, factors: Sequence[float]) -> Expr:
+    """Give a row's probability of the event, or else of its predicted class, with each class reweighted."""
+    shares = share_columns(model)
+    if factors:
+        shares = [sql(":p * :factor", p=p, factor=factor) for p, factor in zip(shares, factors, strict=True)]
+    own = pick(column("prediction"), dict(enumerate(shares))) if event is None else shares[event]
+    return sql(":own / NULLIF(:whole, 0)", own=own, whole=total(shares)) if factors else own
+
+
+def residual_sums(observed: Relation, prediction: Expr, means: Relation) -> exp.Query:
+    """Sum a regression's errors by segment and by node of `means(node, mean)`. Amounts count from `mean`."""
+    errors = """SELECT segment, observed.node AS node, target, w, w2, target - mean AS amount,
+            target - :prediction AS miss
+        FROM :observed AS observed JOIN :means AS means ON means.node = observed.node"""
+    sums = """SELECT segment, node, COUNT(*) - COUNT(target), COUNT(target),
+            SUM(CASE WHEN target IS NOT NULL THEN w END), SUM(CASE WHEN target IS NOT NULL THEN w2 END),
             MIN(CASE WHEN w > 0 THEN target END), MAX(CASE WHEN w > 0 THEN target END),
-            SUM(w * miss), SUM(w * ABS(miss)), SUM(w * miss * miss)
-        FROM errors GROUP BY node"""
-    return with_steps(query(sums), observed=rows, means=means, errors=query(errors))
+            SUM(w * amount), SUM(w * amount * amount), SUM(w * miss), SUM(w * ABS(miss)), SUM(w * miss * miss)
+        FROM :errors AS errors GROUP BY segment, node"""
+    return query(sums, errors=query(errors, observed=observed, means=means, prediction=prediction))
 
 
-def outcomes(tree: NamedTree, rows: exp.Query, dialect: Dialect) -> exp.Query:
-    """Group the rows by node, target and probabilities. `actual` is the position of the target's class."""
-    target, keys = column("target"), [column("node"), column("target"), *_shares(tree)]
-    known = [
-        (
-            sql(":target = :label", target=target, label=compared(label, tree.target.kind, dialect)),
-            integer(k),
-        )
-        for k, label in enumerate(tree.classes)
-    ]
-    return query(
-        "SELECT :keys, :actual AS actual, COUNT(*) AS n, SUM(weight) AS weight "
-        "FROM :rows AS observed GROUP BY :keys",
-        rows=rows,
-        keys=keys,
-        actual=case(known, integer(UNSEEN)),
-    )
+def class_scores(
+    model: Model, observed: Relation, expected: Expr, constants: Constants, *, top: bool, by_segment: bool
+) -> exp.Query:
+    """Pair each row with each class `k` and its probability `p`, for all rows and perhaps for each segment.
 
-
-def distinct_targets(outcomes: Relation) -> exp.Query:
-    return query("SELECT COUNT(DISTINCT target) FROM :outcomes AS outcomes", outcomes=outcomes)
-
-
-def confusion(tree: NamedTree, outcomes: Relation, dialect: Dialect) -> exp.Query:
-    """Sum rows and weight by node, target and predicted class. That is NULL unless the tree spreads rows."""
-    numbered, shares = tree.numbered(), _shares(tree)
-    predicted = (
-        expressions.most_probable_class(numbered, shares, dialect) if shares else sql("CAST(NULL AS INT)")
-    )
-    predictions = "SELECT node, target, actual, :predicted AS predicted, n, weight FROM :outcomes AS outcomes"
-    counts = """SELECT node, target, actual, predicted, SUM(n), SUM(weight)
-        FROM predictions GROUP BY node, target, actual, predicted"""
-    return with_steps(query(counts), predictions=query(predictions, predicted=predicted, outcomes=outcomes))
-
-
-def node_probabilities(outcomes: Relation, probabilities: exp.Query) -> exp.Query:
-    """Pair each outcome with each class that `probabilities(node, k, p)` lists for its node."""
-    template = """SELECT k, p, actual, weight
-        FROM :outcomes AS outcomes JOIN :probabilities AS probabilities ON probabilities.node = outcomes.node
-        WHERE target IS NOT NULL"""
-    return query(template, outcomes=outcomes, probabilities=probabilities)
-
-
-def mixed_probabilities(tree: NamedTree, outcomes: Relation) -> exp.Query:
-    """Pair each outcome with each class of probability above 0, where the tree spreads rows."""
-    template = """SELECT :k AS k, :p AS p, actual, weight
-        FROM :outcomes AS outcomes WHERE target IS NOT NULL AND :p > 0"""
-    return union_all(query(template, k=k, p=p, outcomes=outcomes) for k, p in enumerate(_shares(tree)))
-
-
-def ranking(candidates: exp.Query) -> exp.Query:
-    """Sum what AUC and log loss need, for each class over the rows that give it a probability above 0.
-
-    An inversion is a pair in which another class's row gets the greater probability. A tie is half of one.
+    With `top`, a further `k` stands for whichever class the row is given.
     """
-    tied = """SELECT k, p, SUM(CASE WHEN actual = k THEN weight ELSE 0 END) AS own,
-            SUM(CASE WHEN actual = k THEN 0 ELSE weight END) AS other
-        FROM class_probabilities GROUP BY k, p"""
-    ranked = """SELECT k, p, own, other,
-            SUM(other) OVER (PARTITION BY k ORDER BY p DESC ROWS UNBOUNDED PRECEDING) - other / 2 AS above
-        FROM by_probability"""
-    sums = """SELECT k, SUM(own), SUM(other), SUM(own * above),
-            -SUM(own * LN(CASE WHEN p > :least THEN p ELSE :least END))
-        FROM ranked GROUP BY k"""
-    result = query(sums, least=LEAST_PROBABILITY)
-    return with_steps(
-        result, class_probabilities=candidates, by_probability=query(tied), ranked=query(ranked)
+    shares, count = dict(enumerate(share_columns(model))), len(model.classes)
+    pairs = [(k, scope) for k in range(count + top) for scope in range(1 + by_segment)]
+    if top:
+        shares[count] = pick(column("prediction"), dict(shares))
+    own = sql("CASE WHEN actual = k OR (k = :top AND actual = prediction) THEN w ELSE 0 END", top=count)
+    return query(
+        """SELECT segment * in_segment AS part, k, :p AS p, n, w, w2, :own AS amount, :own AS amount2,
+            w * :expected AS expected
+        FROM :observed AS observed CROSS JOIN :classes AS classes WHERE target IS NOT NULL""",
+        p=pick(column("k"), shares),
+        own=own,
+        expected=expected,
+        observed=observed,
+        classes=constants({"k": [k for k, _ in pairs], "in_segment": [scope for _, scope in pairs]}),
     )
 
 
-def _shares(tree: NamedTree) -> list[Expr]:
-    return [column(f"p{k}") for k in range(len(tree.classes))] if expressions.spreads(tree) else []
+def predicted_means(observed: Relation, origin: float) -> exp.Query:
+    """Give a regression's rows in the form that `ranking` reads. Targets count from `origin`."""
+    template = """SELECT segment * 0 AS part, node AS k, prediction AS p, n, w, w2,
+            w * (target - :origin) AS amount,
+            w * (target - :origin) * (target - :origin) AS amount2, w * (prediction - :origin) AS expected
+        FROM :observed AS observed WHERE target IS NOT NULL"""
+    return query(template, observed=observed, origin=origin)
 
 
-def _known(feature: Feature, dialect: Dialect) -> Expr:
-    """Read a column, with NULL in place of NaN and any other form of a missing value."""
-    value = reference(feature.name, dialect, _SOURCE)
-    missing = is_missing(value, feature.kind, dialect)
-    return case([(missing, exp.Null())], comparable(value, feature.kind, dialect))
+_BAND_SUMS = {
+    "rows": "SUM(tied_n)",
+    "weight": "SUM(tied_w)",
+    "weight2": "SUM(tied_w2)",
+    "amount": "SUM(own)",
+    "amount2": "SUM(own2)",
+    "expected": "SUM(tied_expected)",
+    "min_score": "MIN(p)",
+    "max_score": "MAX(p)",
+}
+
+# An inversion is a pair in which another class's row gets the greater probability. A tie is half of one.
+_PROBABILITY_SUMS = {
+    "inversions": "SUM(own * (w_so_far - own_so_far - (tied_w - own) / 2))",
+    "ks": "MAX(ABS(own_so_far / NULLIF(all_own, 0) - (w_so_far - own_so_far) / NULLIF(all_w - all_own, 0)))",
+    "log_loss": "-SUM(own * LN(CASE WHEN p > :least THEN p ELSE :least END))",
+    "brier": "SUM(own * (1 - p) * (1 - p) + (tied_w - own) * p * p)",
+}
 
 
-def _as_double(value: Expr) -> Expr:
-    return sql("CAST(:value AS DOUBLE)", value=value)
+def ranking(scores: Relation, *, of_probabilities: bool) -> tuple[exp.Query, list[str]]:
+    """Rank the rows by `p`, greatest first, and sum them by segment, class and band. Also name the columns.
+
+    Rows with one score are never parted.
+    """
+    tied = """SELECT part, k, p, SUM(n) AS tied_n, SUM(w) AS tied_w, SUM(w2) AS tied_w2, SUM(amount) AS own,
+            SUM(amount2) AS own2, SUM(expected) AS tied_expected
+        FROM :scores AS scores GROUP BY part, k, p"""
+    so_far = "OVER (PARTITION BY part, k ORDER BY p DESC ROWS UNBOUNDED PRECEDING)"
+    ranked = f"""SELECT by_score.*, SUM(tied_w) {so_far} AS w_so_far, SUM(own) {so_far} AS own_so_far,
+            COUNT(*) {so_far} AS place, COUNT(*) OVER (PARTITION BY part, k) AS places,
+            SUM(tied_w) OVER (PARTITION BY part, k) AS all_w, SUM(own) OVER (PARTITION BY part, k) AS all_own
+        FROM by_score"""
+    banded = """SELECT ranked.*, CASE WHEN places <= :most THEN CAST(place AS DOUBLE)
+            WHEN w_so_far - tied_w / 2 >= all_w THEN :last
+            ELSE FLOOR(:tenths * (w_so_far - tied_w / 2) / all_w) END AS band
+        FROM ranked"""
+    wanted = _BAND_SUMS | (_PROBABILITY_SUMS if of_probabilities else {})
+    sums = [sql(template, least=LEAST_PROBABILITY) for template in wanted.values()]
+    result = with_steps(
+        query("SELECT part, k, band, :sums FROM banded GROUP BY part, k, band", sums=sums),
+        by_score=query(tied, scores=scores),
+        ranked=query(ranked),
+        banded=query(banded, most=MOST_SCORES, tenths=TENTHS, last=TENTHS - 1),
+    )
+    return result, ["segment", "k", "band", *wanted]

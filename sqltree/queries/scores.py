@@ -34,7 +34,8 @@ def scored_rows(
     - `PREDICTION`: the number, or the position of the class.
     - `probability_names(model)`: each class's probability.
     - `SCORE`: the prediction of a number, or the probability of the event. With no event, it is that of the
-      second of two classes, or the greatest of more.
+      second of two classes. Of more, it is the predicted class's position plus its probability, so that
+      bands of the score show a change in the mix of classes as well as in their certainty.
     - `raw_score_names(model)`: boosting's sums, before the link.
     - `leaf_names(model)`: the node where the row ends in each tree.
     """
@@ -155,9 +156,9 @@ class Answers:
         if not self._model.classes:
             return self.prediction
         followed = followed_class(self._model)
-        return (
-            greatest(self.probabilities, self._dialect) if followed is None else self.probabilities[followed]
-        )
+        if followed is not None:
+            return self.probabilities[followed]
+        return total([self.prediction_of(numbered(self._model)), greatest(self.probabilities, self._dialect)])
 
     @cached_property
     def _can_overflow(self) -> bool:

@@ -236,12 +236,14 @@ def test_the_report_of_a_classifier():
     assert str(evaluate(stump(), xy([1, 2, 8, 9], ["no", "no", "no", "yes"]))).splitlines() == [
         "CART tree for y, on 4 rows",
         "",
-        "accuracy   0.750  the commonest class alone gets 0.750",
-        "precision  0.500  of yes",
-        "recall     1.000  of yes",
-        "F1         0.667  of yes",
-        "AUC        0.833  of yes",
-        "log loss   0.494",
+        "accuracy    0.750  the commonest class alone gets 0.750",
+        "precision   0.500  of yes",
+        "recall      1.000  of yes",
+        "F1          0.667  of yes",
+        "AUC         0.833  of yes",
+        "KS          0.667  of yes",
+        "log loss    0.494  the overall rates alone get 0.562",
+        "Brier      0.1806  the overall rates alone get 0.1875",
         "",
         "class  rows  precision  recall     F1    AUC",
         "no        3      1.000   0.667  0.800  0.833",
@@ -251,9 +253,14 @@ def test_the_report_of_a_classifier():
         "no                      2    1",
         "yes                     0    1",
         "",
-        "leaf  prediction  training rows  error    rows here  error  rule",
-        "   1  no                      4  0.000            2  0.000  x <= 5",
-        "   2  yes                     6  0.167            2  0.500  x > 5 or missing",
+        "Rate of yes: 41.7% expected, 25.0% observed",
+        "score  rows  events  expected  observed   95% interval  lift  captured",
+        "83.3%     2       1     83.3%     50.0%  9.5% to 90.5%  2.00      100%",
+        "0%        2       0        0%        0%    0% to 65.8%  0.00      100%",
+        "",
+        "leaf  prediction  training rows  error    rows here  error  expected  observed    rule",
+        "   1  no                      4  0.000            2  0.000        0%        0%    x <= 5",
+        "   2  yes                     6  0.167            2  0.500     83.3%     50.0%    x > 5 or missing",
     ]
 
 
@@ -261,19 +268,33 @@ def test_the_report_of_a_regressor():
     assert str(evaluate(stump(()), xy([1, 2], [0.0, 4.0]))).splitlines() == [
         "CART tree for y, on 2 rows",
         "",
-        "RMSE   2.236",
+        "RMSE   2.236  the mean alone gets 2",
         "MAE        2",
         "R²    -0.250",
         "",
-        "leaf  prediction  training rows  RMSE    rows here   RMSE  rule",
-        "   1  1                       4   0.5            2  2.236  x <= 5",
-        "   2  3                       6   0.5            0      -  x > 5 or missing",
+        "Mean of y: 1 expected, 2 observed",
+        "score  rows  expected  observed   95% interval  lift  captured",
+        "1         2         1         2  -1.92 to 5.92  1.00      100%",
+        "",
+        "leaf  prediction  training rows  RMSE    rows here   RMSE  observed    rule",
+        "   1  1                       4   0.5            2  2.236         2    x <= 5",
+        "   2  3                       6   0.5            0      -         -    x > 5 or missing",
     ]
 
 
 def test_figures_are_attributes_and_keys():
     result = pickle.loads(pickle.dumps(evaluate(stump(()), xy([1, 9], [0.0, 4.0]))))
-    assert list(result) == ["rows", "rmse", "mae", "r2", "leaves"]
+    assert list(result) == [
+        "rows",
+        "rmse",
+        "mae",
+        "r2",
+        "expected",
+        "observed",
+        "baseline",
+        "gains",
+        "leaves",
+    ]
     assert result.rmse == result["rmse"] == dict(result)["rmse"] == 1
     assert "accuracy" not in result and not hasattr(result, "accuracy")
     with pytest.raises(KeyError, match="Did you mean 'rmse'"):
@@ -283,8 +304,8 @@ def test_figures_are_attributes_and_keys():
 def test_a_prompt_shows_the_largest_leaves_and_print_shows_all():
     model = grown_model(30, **WORDS)
     result = evaluate(model, rows_for(model))
-    assert repr(result).endswith("and 10 smaller leaves, in .leaves")
-    assert len(str(result).split("\n\n")[-1].splitlines()) == 31
+    assert repr(result).split("\n\n")[5].endswith("and 10 smaller leaves, in .leaves")
+    assert len(str(result).split("\n\n")[5].splitlines()) == 31
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import pickle
 from dataclasses import replace
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 import sqltree
@@ -17,7 +18,7 @@ USES = {
     "predict_proba": lambda tree: tree.predict_proba(ROWS),
     "predict_table": lambda tree: tree.predict_table(ROWS),
     "apply": lambda tree: tree.apply(ROWS),
-    "evaluate": lambda tree: tree.evaluate(ROWS),
+    "evaluate": lambda tree: tree.evaluate(pd.read_csv(ROWS, parse_dates=["opened"]).assign(tier="a")[:0]),
     "importances": lambda tree: tree.feature_importances_,
     "get_n_leaves": lambda tree: tree.get_n_leaves(),
     "to_sql": lambda tree: tree.to_sql(),

@@ -1,0 +1,37 @@
+"""Formats the figures that the reports share."""
+
+import math
+from collections.abc import Sequence
+
+from sqltree.model import Model, Value
+from sqltree.wording.phrases import counted, describe_amount, describe_rate, describe_value
+
+
+def figure(value: float) -> str:
+    return "-" if math.isnan(value) else f"{value:.3f}"
+
+
+def amount(value: float) -> str:
+    return "-" if math.isnan(value) else describe_amount(value)
+
+
+def percent(share: float) -> str:
+    return "-" if math.isnan(share) else describe_rate(min(max(share, 0), 1))
+
+
+def rate(model: Model, value: float) -> str:
+    """Format an expected or an observed figure: a rate, or a regression's mean."""
+    return percent(value) if model.classes else amount(value)
+
+
+def prediction(model: Model, value: Value) -> str:
+    return describe_value(value, model.target.kind) if model.classes else amount(float(value))  # type: ignore[arg-type]
+
+
+def rest(count: int, shown: int, one: str, many: str, table: str) -> str:
+    """Write the line that ends a table which was cut short, if it was."""
+    return f"\n... and {counted(count - shown, one, many)}, in .{table}" if count > shown else ""
+
+
+def paragraphs(parts: Sequence[str]) -> str:
+    return "\n\n".join(filter(None, parts))

@@ -1,0 +1,145 @@
+"""The result of `diff`: its figures by name, and a report to read."""
+
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+import pandas as pd
+
+from sqltree.analysis import cells
+from sqltree.analysis.cells import percent
+from sqltree.analysis.comparison import shared_events
+from sqltree.analysis.figures import Figures
+from sqltree.display.text import aligned
+from sqltree.model import Model
+from sqltree.wording import captions
+from sqltree.wording.phrases import counted, describe_name, describe_rows
+
+
+class Diff(Figures):
+    """How a new model differs from an old one. Each figure is an attribute and a key.
+
+    `settings` has each `setting` that differs, with its `old` and `new` value. `features` has each `feature`
+    in use, with `old_splits`, `new_splits`, `old_importance` and `new_importance`. Two single trees add:
+    - `splits`: each `change` ("added", "dropped" or "moved"), with its `feature`, `old_node`, `new_node`,
+      the tests `old` and `new`, `where` it stands, and a `description`;
+    - `leaves`: those in the same place that answer otherwise, with their `reason`, and an old and a new
+      `_leaf`, `_prediction` and `_score`. A score is the event's probability, or the prediction.
+
+    A source adds `rows`, `changed_rows`, and their share, `changed`; the scores' `old_mean`, `new_mean` and
+    `mean_shift`, unless many classes have no event; and `moves`: `rows`, `share` and `changed`, by an old
+    and a new `_prediction`, with the event's mean `_score`, and a single tree's `_leaf` and `_reason`.
+    """
+
+    def __init__(self, old: Model, new: Model, **figures: Any) -> None:
+        super().__init__(**figures)
+        self._old, self._new = old, new
+
+    def _description(self) -> str:
+        kind = "two trees" if "splits" in self else "an ensemble"
+        return f"A diff of {kind}{'' if 'rows' in self else ', without a source,'}"
+
+    def _report(self, most_lines: int | None) -> str:
+        old, new = self._old, self._new
+        parts = [
+            f"old: {captions.title(old)}\nnew: {captions.title(new)}",
+            "\n".join(self._headlines()),
+            _settings(self.settings),
+        ]
+        if "splits" in self:
+            parts += [_splits(self.splits, most_lines), self._leaves(most_lines)]
+        elif old.trees != new.trees:
+            parts.append(_features(self.features, most_lines))
+        return cells.paragraphs([*parts, self._moves(most_lines) if "moves" in self else ""])
+
+    def _headlines(self) -> list[str]:
+        old, new = self._old, self._new
+        if "splits" in self:
+            counts = self.splits["change"].value_counts()
+            kinds = ", ".join(f"{counts.get(kind, 0):,} {kind}" for kind in ("added", "dropped", "moved"))
+            lines = [f"Splits: {kinds}." if len(self.splits) else "The splits are the same."]
+        else:
+            splits = [[[node.split for node in tree.nodes] for tree in x.trees] for x in (old, new)]
+            is_same = old.features == new.features and splits[0] == splits[1]
+            lines = [
+                "The splits are the same." if is_same else "The splits differ, and are compared by feature."
+            ]
+        if "rows" in self:
+            size = f"{self.changed_rows:,} of {counted(self.rows, 'row', 'rows')}"
+            lines.append(f"The prediction changes for {size} ({percent(self.changed)}).")
+        if "mean_shift" in self:
+            before, after, shift = (cells.rate(new, self[x]) for x in ("old_mean", "new_mean", "mean_shift"))
+            shift = shift.replace("%", " points")
+            lines.append(
+                f"{self._score_name()}: {before} on average, now {after}. The mean shift is {shift}."
+            )
+        return lines
+
+    def _score_name(self) -> str:
+        if events := shared_events(self._old, self._new):
+            return f"P({cells.prediction(self._new, self._new.classes[events[1]])})"
+        return "probability" if self._new.classes else "Prediction"
+
+    def _answer(self, record: Mapping[Hashable, Any], side: str) -> str:
+        model = self._old if side == "old" else self._new
+        words = cells.prediction(model, record[f"{side}_prediction"])
+        return (
+            f"{words} ({percent(record[f'{side}_score'])})"
+            if model.classes and f"{side}_score" in record
+            else words
+        )
+
+    def _leaves(self, most: int | None) -> str:
+        shown = self.leaves.head(most or len(self.leaves))
+        lines = [
+            ["leaf", "was", "now", "rule" + f"; in brackets, {self._score_name()}" * bool(self._new.classes)]
+        ]
+        for leaf in shown.to_dict("records"):
+            lines.append(
+                [str(leaf["new_leaf"]), self._answer(leaf, "old"), self._answer(leaf, "new"), leaf["reason"]]
+            )
+        rest = cells.rest(len(self.leaves), len(shown), "more leaf", "more leaves", "leaves")
+        return aligned(lines, left={1, 2, 3}) + rest if len(shown) else ""
+
+    def _moves(self, most: int | None) -> str:
+        changed = self.moves[self.moves["changed"]]
+        shown = changed.head(most or len(changed))
+        lines = [
+            ["rows", "share", "", "prediction", "rule" * ("old_reason" in shown or "new_reason" in shown)]
+        ]
+        for move in shown.to_dict("records"):
+            size = [describe_rows(move["rows"]), percent(move["share"])]
+            lines.append([*size, "from", self._answer(move, "old"), move.get("old_reason", "")])
+            lines.append(["", "", "to", self._answer(move, "new"), move.get("new_reason", "")])
+        rest = cells.rest(len(changed), len(shown), "smaller move", "smaller moves", "moves")
+        return aligned(lines, left={3, 4}) + rest if len(shown) else ""
+
+
+def _settings(settings: pd.DataFrame) -> str:
+    lines = [[name, repr(old), repr(new)] for name, old, new in settings.itertuples(index=False)]
+    return aligned([["setting", "was", "now"], *lines], left={0, 1, 2}) if lines else ""
+
+
+def _splits(splits: pd.DataFrame, most: int | None) -> str:
+    shown = splits.head(most or len(splits))
+    lines = shown[["change", "description"]].to_numpy().tolist()
+    return aligned(lines, left={0, 1}) + cells.rest(
+        len(splits), len(shown), "deeper one", "deeper ones", "splits"
+    )
+
+
+def _features(features: pd.DataFrame, most: int | None) -> str:
+    shown = features.head(most or len(features))
+    lines = [["feature", "splits", "now", "importance", "now"]]
+    for own in shown.to_dict("records"):
+        counts = f"{own['old_splits']:,}", f"{own['new_splits']:,}"
+        lines.append(
+            [
+                describe_name(own["feature"]),
+                *counts,
+                percent(own["old_importance"]),
+                percent(own["new_importance"]),
+            ]
+        )
+    return aligned(lines) + cells.rest(
+        len(features), len(shown), "steadier feature", "steadier features", "features"
+    )

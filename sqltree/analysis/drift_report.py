@@ -1,0 +1,129 @@
+"""The result of `drift`: its figures by name, and a report to read."""
+
+import math
+from typing import Any
+
+import pandas as pd
+
+from sqltree.analysis import cells
+from sqltree.analysis.cells import figure, percent
+from sqltree.analysis.figures import Figures
+from sqltree.display.text import aligned
+from sqltree.model import Model
+from sqltree.queries.scores import followed_class
+from sqltree.wording import captions
+from sqltree.wording.phrases import (
+    counted,
+    describe_levels,
+    describe_name,
+    describe_prediction,
+    describe_rows,
+)
+
+# The usual reading of a PSI in credit scoring: each verdict, and the figure that it holds below.
+_VERDICTS = {"stable": 0.1, "a moderate shift": 0.25, "a large shift": math.inf}
+
+
+class Drift(Figures):
+    """How some rows differ from a model's training rows. Each figure is an attribute and a key.
+
+    `psi` is the population stability index of these `rows`, and `chance_psi` what sampling alone gives on
+    average. `expected` and `training_expected` are the mean prediction, or the expected rate of the event;
+    many classes with no event have neither.
+
+    A tree has `leaves`, with `leaf`, `prediction` and `reason`. An ensemble has `bands`, of the scores above
+    `min_score` up to `max_score`. Both have `training_rows`, `rows`, `training_share`, `share`, and their
+    part of the `psi`. `features` has `feature`, `used`, the rates `training_missing`, `missing` and `unseen`,
+    whether either has `moved`, and the commonest `unseen_levels`.
+    """
+
+    def __init__(self, model: Model, **figures: Any) -> None:
+        super().__init__(**figures)
+        self._model = model
+
+    def _description(self) -> str:
+        return f"The drift of {'an ensemble' if self._model.is_ensemble else 'a tree'}"
+
+    def _report(self, most_lines: int | None) -> str:
+        model = self._model
+        return cells.paragraphs(
+            [
+                f"{captions.subject(model)}, on {counted(self.rows, 'row', 'rows')}",
+                "\n".join(_headlines(model, self)),
+                _features(model, self.features),
+                _bands(model, self.bands) if model.is_ensemble else _leaves(model, self.leaves, most_lines),
+            ]
+        )
+
+
+def _headlines(model: Model, result: Drift) -> list[str]:
+    verdict = next(words for words, limit in _VERDICTS.items() if result.psi < limit)
+    lines = [f"PSI {figure(result.psi)}: {verdict}. Chance alone gives about {figure(result.chance_psi)}."]
+    if "expected" in result:
+        event = followed_class(model)
+        name = (
+            "Mean prediction"
+            if event is None
+            else f"Expected rate of {cells.prediction(model, model.classes[event])}"
+        )
+        before, now = cells.rate(model, result.training_expected), cells.rate(model, result.expected)
+        lines.append(f"{name}: {before} in training, {now} here.")
+    return lines
+
+
+def _features(model: Model, features: pd.DataFrame) -> str:
+    has_gaps = (features["missing"] > 0) | (features["unseen"] > 0)
+    shown = features[features["moved"] if model.summary else has_gaps]
+    kinds = {feature.name: feature.kind for feature in model.features}
+    lines = [["feature", "missing in training", "missing here", "unseen here", ""]]
+    for own in shown.to_dict("records"):
+        note = "" if own["used"] else "no split reads it"
+        if own["unseen_levels"]:
+            note = f"such as {describe_levels(own['unseen_levels'], kinds[own['feature']], 60)}"
+        figures = [percent(own[name]) for name in ("training_missing", "missing", "unseen")]
+        lines.append([describe_name(own["feature"]), *figures, note])
+    table = aligned(lines, left={0, 4})
+    if model.summary:
+        return table if len(shown) else "No feature's rate of missing or unseen values has moved."
+    note = (
+        "This model's file has no missing rates, and only the levels that its splits name. Refit it for both."
+    )
+    return f"{table}\n{note}" if len(shown) else "No feature has a missing or an unseen value."
+
+
+def _leaves(model: Model, leaves: pd.DataFrame, most: int | None) -> str:
+    shown = leaves.sort_values("psi", ascending=False, kind="stable").head(most or len(leaves))
+    lines = [["leaf", "prediction", "in training", "here", "rows here", "PSI", "rule"]]
+    for leaf in shown.to_dict("records"):
+        prediction = describe_prediction(model.named_tree, leaf["leaf"])
+        lines.append([str(leaf["leaf"]), prediction, *_shares(leaf), leaf["reason"]])
+    return aligned(lines, left={1, 6}) + cells.rest(
+        len(leaves), len(shown), "steadier leaf", "steadier leaves", "leaves"
+    )
+
+
+def _bands(model: Model, bands: pd.DataFrame) -> str:
+    lines = [["score", "in training", "here", "rows here", "PSI"]]
+    for band in bands.to_dict("records"):
+        lines.append([_band_name(model, band["min_score"], band["max_score"]), *_shares(band)])
+    return aligned(lines)
+
+
+def _band_name(model: Model, low: float, high: float) -> str:
+    if (
+        model.classes and followed_class(model) is None
+    ):  # the score is a class's position plus its probability
+        low, high = 0 if math.isnan(low) else low, len(model.classes) if math.isnan(high) else high
+        first, last = int(low), math.ceil(high) - 1
+        ends = [(model.classes[first], low - first), (model.classes[last], high - last)]
+        start, end = (f"{cells.prediction(model, label)} at {percent(share)}" for label, share in ends)
+        return f"{start} to {end if last > first else percent(high - last)}"
+    if math.isnan(low):
+        return "any" if math.isnan(high) else f"up to {cells.rate(model, high)}"
+    start = cells.rate(model, low)
+    return f"over {start}" if math.isnan(high) else f"{start} to {cells.rate(model, high)}"
+
+
+def _shares(place: dict[Any, Any]) -> list[str]:
+    shares = percent(place["training_share"]), percent(place["share"])
+    return [*shares, describe_rows(place["rows"]), figure(place["psi"])]

@@ -1,0 +1,49 @@
+"""Compares two models, by their rules and on any source."""
+
+import os
+from typing import Any
+
+from sqltree.analysis.comparison import compare_answers, compare_rules
+from sqltree.analysis.diff_report import Diff
+from sqltree.api.database import open_source
+from sqltree.api.scoring import conformed
+from sqltree.api.storage import load_model
+from sqltree.errors import ParameterError
+from sqltree.model import Model
+from sqltree.queries.prepare.user_rows import UserRows
+
+
+def diff(old: Any, new: Any, source: Any = None) -> Diff:
+    """Say what changed from one model to another. Each is a fitted estimator, or the path of a saved one.
+
+    With a source, also count the rows that they predict otherwise, and between which rules those move.
+
+    >>> import sqltree
+    >>> old = sqltree.DecisionTreeClassifier(max_depth=1).fit("examples/penguins.csv", target="species")
+    >>> new = sqltree.DecisionTreeClassifier(max_depth=2).fit("examples/penguins.csv", target="species")
+    >>> list(sqltree.diff(old, new).splits["change"])
+    ['added', 'added']
+    """
+    old, new = _model(old, "old"), _model(new, "new")
+    figures = compare_rules(old, new)
+    if source is not None:
+        table = conformed(new, conformed(old, open_source(source, known=features_of(old, new))))
+        figures |= compare_answers(old, new, table.engine, UserRows(table.relation, table.engine.dialect))
+    return Diff(old, new, **figures)
+
+
+def features_of(old: Model, new: Model) -> list[Any]:
+    """List the features of both, to read a file with."""
+    return list(dict.fromkeys((*old.features, *new.features)))
+
+
+def _model(given: Any, name: str) -> Model:
+    if isinstance(given, str | os.PathLike):
+        return load_model(given)
+    model = getattr(given, "model_", given)
+    if not isinstance(model, Model):
+        raise ParameterError(
+            f"{name} must be a fitted sqltree estimator or the path of a saved one, and this "
+            f"{type(given).__name__} is neither."
+        )
+    return model

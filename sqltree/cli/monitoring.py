@@ -1,0 +1,82 @@
+"""`sqltree evaluate`, `drift` and `diff`."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+import click
+
+from sqltree.analysis.figures import Figures
+from sqltree.api import comparison, evaluation, storage
+from sqltree.api import drift as drifting
+from sqltree.cli import results
+from sqltree.cli.messages import say
+from sqltree.cli.opening import connected
+
+# The exit status of a drift past --max-psi. An error has 1, and a misuse 2.
+DRIFTED = 3
+
+
+def evaluate(
+    *,
+    model_path: str,
+    source: Sequence[str],
+    where: str | None,
+    by: str | None,
+    sample_weight: str | None,
+    as_json: bool,
+    **connection: Any,
+) -> None:
+    model = storage.load_model(model_path)
+    with connected(**connection) as sources:
+        table = sources.open(source, where, known=(*model.features, model.target))
+        _send(evaluation.evaluate(model, table, by, sample_weight), as_json)
+
+
+def drift(
+    *,
+    model_path: str,
+    source: Sequence[str],
+    where: str | None,
+    max_psi: float | None,
+    as_json: bool,
+    **connection: Any,
+) -> int:
+    if max_psi is not None and not max_psi >= 0:
+        raise click.UsageError(f"--max-psi must be a number from 0, not {max_psi:g}.")
+    model = storage.load_model(model_path)
+    with connected(**connection) as sources:
+        result = drifting.drift(model, sources.open(source, where, known=model.features))
+    is_past = max_psi is not None and result.psi > max_psi
+    try:
+        _send(result, as_json)
+    except click.exceptions.Exit:  # a closed pipe must not pass for a good status
+        if not is_past:
+            raise
+    if is_past:
+        say(f"The PSI, {result.psi:.4g}, is past --max-psi {max_psi:g}.")
+    return DRIFTED if is_past else 0
+
+
+def diff(
+    *,
+    old_path: str,
+    new_path: str,
+    source: Sequence[str],
+    where: str | None,
+    as_json: bool,
+    **connection: Any,
+) -> None:
+    if not source and (where is not None or connection["db"] is not None):
+        raise click.UsageError("--where and --db choose rows to compare on. Give a SOURCE too.")
+    old, new = storage.load_model(old_path), storage.load_model(new_path)
+    if not source:
+        _send(comparison.diff(old, new), as_json)
+        return
+    with connected(**connection) as sources:
+        table = sources.open(source, where, known=comparison.features_of(old, new))
+        _send(comparison.diff(old, new, table), as_json)
+
+
+def _send(result: Figures, as_json: bool) -> None:
+    results.send_text(json.dumps(result.to_dict(), ensure_ascii=False, indent=2) if as_json else str(result))

@@ -1,0 +1,54 @@
+"""Puts a model's answers beside a user's rows, under the names that the queries of analysis read."""
+
+from collections.abc import Mapping
+
+from sqlglot import exp
+
+from sqltree.model import Model
+from sqltree.queries import expressions, scores
+from sqltree.queries.prepare.user_rows import UserRows
+from sqltree.sql.build import Expr, column, columns, double, integer, named, pick
+
+
+def answers_by_leaf(model: Model) -> bool:
+    """Say whether the node where a row ends settles all its answers."""
+    return not model.is_ensemble and not expressions.spreads(model.tree)
+
+
+def answered(model: Model, rows: UserRows, values: Mapping[str, Expr], *, score: bool = False) -> exp.Query:
+    """Select `values` and each row's `node`, which is 0 in an ensemble. `rows` must have no conditions.
+
+    Unless the model `answers_by_leaf`, add the `prediction`, which is a number or a class's position, the
+    `share_columns`, and if asked the `score`.
+    """
+    assert not rows.conditions
+    node = integer(0) if model.is_ensemble else expressions.leaf(model.named_tree, rows.dialect, "s")
+    kept = [named(value, name) for name, value in {**values, "node": node}.items()]
+    if answers_by_leaf(model):
+        return rows.select(kept)
+    outputs = [scores.PREDICTION, *scores.probability_names(model), *[scores.SCORE] * score]
+    return scores.scored_rows(model, rows.relation, rows.dialect, kept, outputs)
+
+
+def share_columns(model: Model) -> list[Expr]:
+    """Name the columns that hold the classes' probabilities."""
+    return columns(*scores.probability_names(model))
+
+
+def prediction(model: Model) -> Expr:
+    """Give a row's predicted number, or its class's position, from the columns of `answered`."""
+    if not answers_by_leaf(model):
+        return column(scores.PREDICTION)
+    tree = model.named_tree
+    spelt = [integer(x) for x in tree.labels] if model.classes else [double(x) for x in tree.means]
+    return pick(column("node"), {i: spelt[i] for i in expressions.end_nodes(tree)})
+
+
+def probability(model: Model, label: int) -> Expr:
+    """Give a row's probability of one class, from the columns of `answered`."""
+    if not answers_by_leaf(model):
+        return share_columns(model)[label]
+    tree = model.tree
+    return pick(
+        column("node"), {i: double(tree.probabilities[i][label]) for i in expressions.end_nodes(tree)}
+    )

@@ -1,0 +1,58 @@
+"""Builds the queries that describe rows without their target: their leaves, gaps and new levels."""
+
+from collections.abc import Sequence
+
+from sqlglot import exp
+
+from sqltree.model import Feature, Model, ScoreBand, Value
+from sqltree.queries.answered import answered
+from sqltree.queries.predicates import Predicates, Region
+from sqltree.queries.prepare.user_rows import UserRows
+from sqltree.queries.scores import SCORE
+from sqltree.queries.values import is_missing, reference
+from sqltree.sql.build import Expr, Relation, column, integer, named, query, search_case, sql
+
+
+def node_rows(fragments: Relation) -> exp.Query:
+    return query("SELECT node, SUM(part) FROM :fragments AS fragments GROUP BY node", fragments=fragments)
+
+
+def band_of(value: Expr, bands: Sequence[ScoreBand]) -> Expr:
+    """Give the position of the band that a score falls in."""
+    edges = [band.upper for band in bands if band.upper is not None]
+    whens = [(sql(":value <= :edge", value=value, edge=float(x)), integer(i)) for i, x in enumerate(edges)]
+    return search_case(whens, integer(len(edges)))
+
+
+def band_rows(model: Model, rows: UserRows, bands: Sequence[ScoreBand], expected: Expr) -> exp.Query:
+    """Count an ensemble's rows in each band of its score, and sum what it expects of them."""
+    return query(
+        """SELECT band, COUNT(*), SUM(expected)
+        FROM (SELECT :band AS band, :expected AS expected FROM :answers AS answers) AS banded
+        GROUP BY band""",
+        band=band_of(column(SCORE), bands),
+        expected=expected,
+        answers=answered(model, rows, {}, score=True),
+    )
+
+
+def gaps(rows: UserRows, features: Sequence[tuple[Feature, Sequence[Value]]]) -> exp.Query:
+    """Count all rows; and for each feature those that lack it, and those with none of its levels, if any."""
+    counts = [sql("COUNT(*)")]
+    for feature, levels in features:
+        tests = [is_missing(reference(feature.name, rows.dialect, "s"), feature.kind, rows.dialect)]
+        tests += [_is_unseen(rows, feature, levels)] if levels else []
+        counts += [sql("COUNT(CASE WHEN :test THEN 1 END)", test=test) for test in tests]
+    return rows.select([named(count, f"count{position}") for position, count in enumerate(counts)])
+
+
+def commonest_unseen(rows: UserRows, feature: Feature, levels: Sequence[Value], most: int) -> exp.Query:
+    unseen = rows.where(_is_unseen(rows, feature, levels)).select([named(rows.value(feature), "label")])
+    template = """SELECT label
+        FROM (SELECT label, COUNT(*) AS n FROM :unseen AS unseen GROUP BY label) AS counted
+        ORDER BY n DESC, label LIMIT :most"""
+    return query(template, unseen=unseen, most=most)
+
+
+def _is_unseen(rows: UserRows, feature: Feature, levels: Sequence[Value]) -> Expr:
+    return Predicates([feature], rows.dialect, "s").within(Region(0, excluded=tuple(levels)))
