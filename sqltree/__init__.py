@@ -10,7 +10,11 @@ __all__ = [
     "Database",
     "DecisionTreeClassifier",
     "DecisionTreeRegressor",
+    "GradientBoostingClassifier",
+    "GradientBoostingRegressor",
     "ID3Classifier",
+    "RandomForestClassifier",
+    "RandomForestRegressor",
     "SqltreeError",
     "SqltreeWarning",
     "Table",
@@ -37,7 +41,11 @@ if TYPE_CHECKING:
         C45Classifier,
         DecisionTreeClassifier,
         DecisionTreeRegressor,
+        GradientBoostingClassifier,
+        GradientBoostingRegressor,
         ID3Classifier,
+        RandomForestClassifier,
+        RandomForestRegressor,
         load,
     )
 else:

@@ -1,19 +1,21 @@
-"""ID3, C4.5 and CART as records, and the parameters that adjust them."""
+"""ID3, C4.5, CART and the ensembles as records, and the parameters that adjust them."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
-from numbers import Integral, Real
 from typing import Any, Literal
 
 from sqltree import terms
 from sqltree.errors import ParameterError, suggest
-from sqltree.limits import MAX_BINS, MAX_FOLDS
+from sqltree.parameters import check_range, plain
 
 Task = Literal["classification", "regression"]
 
 # C4.5 counts numbers this close as equal.
 C45_MARGIN = 1e-6
+
+# prune="auto" grows two trees for each fold, and more folds gain it nothing.
+MAX_AUTO_FOLDS = 4
 
 _HOLDOUT = ("reduced_error", "early_stopping")
 
@@ -22,14 +24,15 @@ _HOLDOUT = ("reduced_error", "early_stopping")
 class Algorithm:
     """An algorithm's rules and parameters. Training reads these, and never asks for its name."""
 
-    criterion: Literal["gini", "entropy", "squared_error"] = "gini"
+    criterion: Literal["gini", "entropy", "log_loss", "squared_error", "poisson"] = "gini"
     by_gain_ratio: bool = False
     categorical_split: Literal["subset", "one_vs_rest", "multiway"] = "subset"
     thresholds: Literal["midpoint", "observed"] | None = "midpoint"
     missing: Literal["learn", "surrogate", "spread", "stop"] = "learn"
     min_gain: float | None = None  # for each unit of weight; None also allows a split that gains nothing
     collapses: bool = False
-    prune: Literal["cv", "cv_1se", "reduced_error", "early_stopping", "pessimistic"] | None = None
+    prune: Literal["auto", "cv", "cv_1se", "reduced_error", "early_stopping", "pessimistic"] | None = None
+    ensemble: Literal["forest", "boosting"] | None = None
 
     max_depth: int | None = None
     min_samples_split: float = 2
@@ -48,6 +51,23 @@ class Algorithm:
     subtree_raising: bool = True
     max_samples: float | None = None
     random_state: int | None = None
+    min_weight_fraction_leaf: float = 0.0
+    max_features: float | Literal["sqrt", "log2"] | None = None
+    prune_metric: Literal["error", "brier", "log_loss"] = "error"
+    shrinkage: float = 0
+    positive_class: Any = None
+    decision_threshold: float | None = None
+    monotonic_cst: Any = None
+    ordinal_features: Any = None
+    first_splits: Any = None
+    segment_by: str | None = None
+
+    n_estimators: int = 1
+    bootstrap: bool = False
+    loss: Literal["log_loss", "squared_error", "poisson"] | None = None
+    learning_rate: float = 0.1
+    l2_regularization: float = 0.0
+    n_iter_no_change: int | None = None
 
     @property
     def follows_rpart(self) -> bool:
@@ -56,7 +76,7 @@ class Algorithm:
 
     @property
     def cross_validates(self) -> bool:
-        return self.prune in ("cv", "cv_1se")
+        return self.prune in ("auto", "cv", "cv_1se")
 
     @property
     def validates(self) -> bool:
@@ -67,6 +87,24 @@ class Algorithm:
         """Whether some of the training rows are set aside to validate on."""
         return self.validates and self.validation_fraction > 0
 
+    @property
+    def folds(self) -> int:
+        """The number of folds to deal the rows into."""
+        if not self.cross_validates:
+            return 0
+        return min(int(self.cv), MAX_AUTO_FOLDS) if self.prune == "auto" else int(self.cv)
+
+    @property
+    def is_constrained(self) -> bool:
+        """Whether more than the size of its children can rule a split out."""
+        limits = (self.monotonic_cst, self.first_splits, self.max_features, self.min_weight_fraction_leaf)
+        return any(limits) or self.varies_min_leaf or self.criterion == "poisson"
+
+    @property
+    def varies_min_leaf(self) -> bool:
+        """Whether the trees of one fit can differ in the fewest rows that a leaf may have."""
+        return self.prune == "auto" or bool(self.segment_by and isinstance(self.min_samples_leaf, float))
+
     def min_leaf_rows(self, rows: int) -> int:
         """Give the fewest rows that a leaf may have, in a table of so many."""
         return _in_rows(self.min_samples_leaf, rows)
@@ -74,6 +112,18 @@ class Algorithm:
     def sample_rows(self, rows: int) -> int:
         """Give the number of rows to grow on, in a table of so many."""
         return min(_in_rows(self.max_samples or rows, rows), rows)
+
+    def sample_share(self, rows: float) -> float:
+        """Give the share of so many rows that each tree of an ensemble draws."""
+        wanted = self.max_samples or 1.0
+        return min(wanted / rows if isinstance(wanted, int) else wanted, 1.0)
+
+    def drawn_features(self, features: int) -> int:
+        """Give the number of features that each node draws, of so many."""
+        wanted = self.max_features or features
+        if isinstance(wanted, str):
+            wanted = int(math.sqrt(features) if wanted == "sqrt" else math.log2(features))
+        return min(max(wanted if isinstance(wanted, int) else int(wanted * features), 1), features)
 
     def min_split_rows(self, rows: int) -> int:
         """Give the fewest rows that a node needs to split, in a table of so many."""
@@ -104,36 +154,61 @@ _COMMON = (
     "random_state",
 )
 
-# A model file names these only if they are set, so that other trees keep the bytes that they have always had.
-RECORDED_IF_SET = ("max_samples", "random_state")
-_CART = (
-    *_COMMON,
-    "criterion",
-    "min_samples_split",
-    "min_samples_leaf",
-    "max_leaf_nodes",
-    "max_bins",
-    "missing",
-    "categorical_split",
-    "cp",
-    "cv",
-)
+_LIMITS = ("min_samples_split", "min_samples_leaf", "max_leaf_nodes", "max_bins")
+_STEERING = ("min_weight_fraction_leaf", "max_features", "monotonic_cst", "ordinal_features")
+_ONE_TREE = ("prune_metric", "shrinkage", "first_splits", "segment_by")
+_EVENT = ("positive_class", "decision_threshold")
+_LATER = ("max_samples", "random_state", *_STEERING, *_ONE_TREE, *_EVENT)
+
+_CART = (*_COMMON, *_LIMITS, *_STEERING, *_ONE_TREE, "criterion", "missing", "categorical_split", "cp", "cv")
 _CART_CHOICES: dict[str, tuple[str | None, ...]] = {
     "missing": ("learn", "surrogate"),
     "categorical_split": ("subset", "one_vs_rest"),
-    "prune": (None, "cv", "cv_1se", *_HOLDOUT),
+    "prune": (None, "auto", "cv", "cv_1se", *_HOLDOUT),
 }
+_IMPURITIES = ("gini", "entropy", "log_loss")
+_ERRORS = ("squared_error", "poisson")
+
+_ENSEMBLE = (
+    *_LIMITS,
+    *_STEERING,
+    "n_estimators",
+    "max_depth",
+    "min_impurity_decrease",
+    "categorical_features",
+    "max_samples",
+    "random_state",
+)
+_FOREST = (*_ENSEMBLE, "criterion", "bootstrap")
+_BOOSTING = (
+    *_ENSEMBLE,
+    "loss",
+    "learning_rate",
+    "l2_regularization",
+    "n_iter_no_change",
+    "validation_fraction",
+)
+
+_A_FOREST = Algorithm(ensemble="forest", n_estimators=100, bootstrap=True, max_depth=14, min_samples_leaf=3)
+_A_BOOSTING = Algorithm(
+    ensemble="boosting",
+    n_estimators=100,
+    max_depth=6,
+    max_leaf_nodes=31,
+    min_samples_leaf=20,
+    validation_fraction=0.1,
+)
 
 LEARNERS: Mapping[tuple[str, Task], Learner] = {
     ("cart", "classification"): Learner(
         Algorithm(criterion="gini", max_depth=8),
-        (*_CART, "class_weight"),
-        {**_CART_CHOICES, "criterion": ("gini", "entropy")},
+        (*_CART, *_EVENT, "class_weight"),
+        {**_CART_CHOICES, "criterion": _IMPURITIES, "prune_metric": ("error", "brier", "log_loss")},
     ),
     ("cart", "regression"): Learner(
         Algorithm(criterion="squared_error", max_depth=8),
         _CART,
-        {**_CART_CHOICES, "criterion": ("squared_error",)},
+        {**_CART_CHOICES, "criterion": _ERRORS, "prune_metric": ("error",)},
     ),
     ("c45", "classification"): Learner(
         Algorithm(
@@ -156,62 +231,20 @@ LEARNERS: Mapping[tuple[str, Task], Learner] = {
         _COMMON,
         {"prune": (None, *_HOLDOUT)},
     ),
-}
-
-
-def _whole(value: Any, least: int, most: float = math.inf) -> bool:
-    return isinstance(value, Integral) and not isinstance(value, bool) and least <= int(value) <= most
-
-
-def _number(value: Any, least: float = 0.0, most: float = 1e308) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool) and least <= float(value) <= most
-
-
-def _share(value: Any) -> bool:
-    return _number(value, most=1) and not isinstance(value, Integral) and value > 0
-
-
-def _names(value: Any) -> bool:
-    return hasattr(value, "__len__") and all(isinstance(name, str) or _whole(name, 0) for name in value)
-
-
-def _class_weights(value: Any) -> bool:
-    return isinstance(value, Mapping) and all(map(_number, value.values()))
-
-
-_RANGES: Mapping[str, tuple[Callable[[Any], bool], str]] = {
-    "max_depth": (lambda v: v is None or _whole(v, 1), "a whole number from 1, or {none}"),
-    "min_samples_split": (lambda v: _whole(v, 2) or _share(v), "a whole number from 2, or a share up to 1.0"),
-    "min_samples_leaf": (
-        lambda v: _whole(v, 1) or (_share(v) and v < 1),
-        "a whole number from 1, or a share below 1.0",
+    ("forest", "classification"): Learner(
+        replace(_A_FOREST, max_features="sqrt"),
+        (*_FOREST, *_EVENT, "class_weight"),
+        {"criterion": _IMPURITIES},
     ),
-    "min_cases": (lambda v: _number(v) and v > 0, "a number above 0"),
-    "max_leaf_nodes": (lambda v: v is None or _whole(v, 2), "a whole number from 2, or {none}"),
-    "min_impurity_decrease": (_number, "a number from 0"),
-    "max_bins": (
-        lambda v: v in ("auto", None) or _whole(v, 2, MAX_BINS),
-        f"'auto', {{none}}, or 2 to {MAX_BINS}",
+    ("forest", "regression"): Learner(
+        replace(_A_FOREST, criterion="squared_error", max_features=0.5), _FOREST, {"criterion": _ERRORS}
     ),
-    "categorical_features": (lambda v: v is None or _names(v), "a list of column names, 'all' or {none}"),
-    "class_weight": (
-        lambda v: v in ("balanced", None) or _class_weights(v),
-        "'balanced', {weights}, or {none}",
+    ("boosting", "classification"): Learner(
+        replace(_A_BOOSTING, loss="log_loss"), (*_BOOSTING, *_EVENT, "class_weight"), {"loss": ("log_loss",)}
     ),
-    "cp": (lambda v: v is None or _number(v, least=-1), "a number from 0 (or -1, to cut nothing), or {none}"),
-    "ccp_alpha": (_number, "a number from 0"),
-    "cv": (
-        lambda v: isinstance(v, str) or _whole(v, 2, MAX_FOLDS),
-        f"2 to {MAX_FOLDS} folds, or a column's name",
+    ("boosting", "regression"): Learner(
+        replace(_A_BOOSTING, loss="squared_error"), _BOOSTING, {"loss": _ERRORS}
     ),
-    "validation_fraction": (lambda v: _share(v) and v < 1, "a share between 0 and 1"),
-    "confidence": (lambda v: _share(v) and v <= 0.5, "a share above 0, up to 0.5"),
-    "max_samples": (
-        lambda v: v is None or _whole(v, 1) or _share(v),
-        "a whole number from 1, a share up to 1.0, or {none}",
-    ),
-    "random_state": (lambda v: v is None or _whole(v, 0, 2**32 - 1), "a whole number from 0, or {none}"),
-    "subtree_raising": (lambda v: v in (True, False), "True or False"),
 }
 
 
@@ -239,24 +272,54 @@ def configure(name: str, task: Task, parameters: Mapping[str, Any]) -> Algorithm
                 raise ParameterError(
                     f"{terms.parameter(key)} cannot be {value!r} in {name} for {task}. {remedy}"
                 )
-        elif not _RANGES[key][0](value):
-            words = {
-                "none": terms.either("None", "none"),
-                "weights": terms.either(
-                    "a dict from class to a weight from 0", "weights from 0 as in yes=5,no=1"
-                ),
-            }
-            allowed = _RANGES[key][1].format(**words)
-            raise ParameterError(f"{terms.parameter(key)} must be {allowed}, not {value!r}.")
-    return replace(learner.defaults, **{key: _plain(value) for key, value in parameters.items()})
+        else:
+            check_range(key, value)
+    algorithm = replace(learner.defaults, **{key: plain(value) for key, value in parameters.items()})
+    _check_together(algorithm)
+    return algorithm
 
 
-def _plain(value: Any) -> Any:
-    """Turn NumPy's numbers and arrays into Python's own, for SQL and for the model file."""
-    if isinstance(value, Mapping):
-        return {_plain(key): _plain(item) for key, item in value.items()}
-    if hasattr(value, "tolist"):
-        return value.tolist()
-    if isinstance(value, set | frozenset):
-        return sorted(value)
-    return [_plain(item) for item in value] if isinstance(value, list | tuple) else value
+def recorded(name: str, task: Task, algorithm: Algorithm) -> dict[str, Any]:
+    """Give the parameters that a model file names.
+
+    Those that format 1 lacks are left out at their defaults, so that an old tree's line stays as it was.
+    """
+    learner = learner_for(name, task)
+    return {
+        key: getattr(algorithm, key)
+        for key in learner.parameters
+        if algorithm.ensemble
+        or key not in _LATER
+        or getattr(algorithm, key) != getattr(learner.defaults, key)
+    }
+
+
+def _check_together(algorithm: Algorithm) -> None:
+    """Refuse parameters that cannot be used together."""
+    name, setting, is_auto = terms.parameter, terms.setting, algorithm.prune == "auto"
+    clashes = [
+        (
+            algorithm.monotonic_cst and algorithm.missing == "surrogate",
+            (name("monotonic_cst"), setting("missing", "surrogate")),
+            "a surrogate could send a row against the order",
+        ),
+        (
+            algorithm.segment_by and algorithm.max_samples,
+            (name("segment_by"), name("max_samples")),
+            "the sample is of the whole table",
+        ),
+        (
+            algorithm.segment_by and algorithm.class_weight == "balanced",
+            (name("segment_by"), setting("class_weight", "balanced")),
+            "each segment would need weights of its own",
+        ),
+        (is_auto and algorithm.shrinkage, (setting("prune", "auto"), name("shrinkage")), "it chooses that"),
+        (is_auto and algorithm.cp is not None, (setting("prune", "auto"), name("cp")), "it chooses the size"),
+    ]
+    for is_clash, (first, second), reason in clashes:
+        if is_clash:
+            raise ParameterError(f"{first} does not go with {second}: {reason}. Leave one out.")
+    if len(algorithm.first_splits or ()) > (algorithm.max_depth or math.inf):
+        raise ParameterError(
+            f"{name('first_splits')} has more levels than {name('max_depth')} allows. Raise it."
+        )

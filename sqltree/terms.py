@@ -9,6 +9,7 @@ _in_command = ContextVar("in_command", default=False)
 _LEARNERS = {
     "c45": ("C45Classifier", "--algorithm c45"),
     "id3": ("ID3Classifier", "--algorithm id3"),
+    "forest": ("RandomForestClassifier or RandomForestRegressor", "--algorithm forest"),
     "classification": ("DecisionTreeClassifier", "--task classification"),
     "regression": ("DecisionTreeRegressor", "fit --algorithm cart --task regression"),
 }
@@ -58,5 +59,5 @@ def setting(name: str, value: object) -> str:
 
 
 def learner(name: str) -> str:
-    """Name the way to get "c45", "id3", or CART for "classification" or "regression"."""
+    """Name the way to get "c45", "id3", "forest", or CART for "classification" or "regression"."""
     return either(*_LEARNERS[name])

@@ -9,30 +9,40 @@ from typing import Any
 import pandas as pd
 
 from sqltree import terms
-from sqltree.algorithms import LEARNERS, RECORDED_IF_SET, Algorithm, Task, configure, learner_for
+from sqltree.algorithms import LEARNERS, Algorithm, Task, configure, recorded
+from sqltree.api.constraints import constrained_names, event_of, level_orders, with_exact_names
 from sqltree.api.database import Reading, Table, open_source
 from sqltree.api.progress import progress_bar
 from sqltree.api.roles import Columns, left_out
 from sqltree.api.scoring import conformed
 from sqltree.engines.base import Workspace
 from sqltree.engines.local import with_local_duckdb
-from sqltree.errors import ColumnError, ParameterError
+from sqltree.errors import ColumnError, ParameterError, SourceChangedError
 from sqltree.model import Feature, Model
 from sqltree.model.columns import NUMBER_KINDS
+from sqltree.model.soundness import check_model
+from sqltree.names import as_list
 from sqltree.queries.prepare.user_rows import UserRows
 from sqltree.sources.frames import declared_categories
+from sqltree.training.ensembles.boosting import train_boosting
+from sqltree.training.ensembles.forest import train_forest
+from sqltree.training.ensembles.scored_rows import check_can_boost
 from sqltree.training.prepare import checks
 from sqltree.training.prepare.features import read_features, read_folds
+from sqltree.training.prepare.steering import steer
 from sqltree.training.prepare.target import Target, infer_task, read_target
 from sqltree.training.prepare.training_set import prepare
 from sqltree.training.pruning.cost import weakest_links
 from sqltree.training.pruning.losses import Loss, validation_losses
+from sqltree.training.pruning.metrics import metric_of
 from sqltree.training.ranking import Scores, score_features
 from sqltree.training.summary import summarize
 from sqltree.training.train import train
 from sqltree.wording.phrases import describe_first_branch
 
 log = logging.getLogger("sqltree.fit")
+
+_ENSEMBLES = {"forest": train_forest, "boosting": train_boosting}
 
 
 def fit(
@@ -50,7 +60,9 @@ def fit(
 ) -> Model:
     """Train a model. Without a `task`, the target's values decide it."""
     parameters = parameters or {}
-    is_unused = left_out(features, exclude, target, sample_weight, parameters.get("cv"))
+    is_unused = left_out(
+        features, exclude, target, sample_weight, parameters.get("cv"), parameters.get("segment_by")
+    )
     table = open_source(source, reading=Reading(is_unused=is_unused))
     columns = Columns(table.columns)
     weight = None if sample_weight is None else columns.weight(sample_weight)
@@ -60,29 +72,55 @@ def fit(
         rows = _user_rows(table)
         task = task or _inferred_task(space, rows, columns.feature(target, "The target"), algorithm)
         settings = configure(algorithm, task, parameters)
-        recorded = {name: getattr(settings, name) for name in learner_for(algorithm, task).parameters}
-        recorded = {name: x for name, x in recorded.items() if x is not None or name not in RECORDED_IF_SET}
-        settings = _with_validation(settings) if held_out else settings
-        outcome = _target_feature(columns, target, task)
-        fold = _fold_feature(columns, settings.cv)
+        outcome, fold = _target_feature(columns, target, task), _fold_feature(columns, settings.cv)
         taken = [role for role in (outcome, weight, fold) if role]
+        if features is not None and settings.segment_by:
+            features = [*(as_list(features) or ()), settings.segment_by]
         chosen = columns.features(
             features, exclude, settings.categorical_features, taken, declared_categories(source)
         )
+        settings = with_exact_names(settings, columns, chosen)
+        saved, orders = recorded(algorithm, task, settings), level_orders(settings, source, chosen)
+        settings = _with_validation(settings) if held_out else settings
+        chosen = [
+            (replace(x, categorical=True) if x.name in {*orders, settings.segment_by} else x, column)
+            for x, column in chosen
+        ]
+
+        if settings.ensemble == "boosting":
+            check_can_boost(space)
 
         known = read_target(space, rows, outcome, weight, settings.class_weight)
+        checks.check_counts(settings, known)
         checks.check_holdout(settings, known.rows)
-        profiles = read_features(space, known, chosen, columns.names(features, "The feature"))
+        event = event_of(settings, outcome, known.classes)
+        wanted = columns.names(features, "The feature") | constrained_names(settings) | orders.keys()
+        profiles = read_features(space, known, chosen, wanted)
         checks.check_features(settings, profiles)
+        steering = steer(settings, profiles, orders, sign=-1 if event == 0 else 1)
         folds = read_folds(space, known, fold) if fold and settings.cross_validates else None
-        blank = Model(algorithm, tuple(x.feature for x in profiles), outcome, known.classes, (), recorded)
-        validator = partial(_validation_losses, held_out, known, weight) if held_out else None
-        data = prepare(spaces, settings, known, profiles, folds)
-        model = train(spaces, settings, data, blank, validator, report)
+        blank = Model(algorithm, tuple(x.feature for x in profiles), outcome, known.classes, (), saved)
+        blank = replace(blank, event=event, decision_threshold=settings.decision_threshold)
+        validator = partial(_validation_losses, held_out, known, weight, settings) if held_out else None
+        if settings.ensemble:
+            model = _ENSEMBLES[settings.ensemble](spaces, settings, known, steering, blank, report, say)
+        else:
+            data = prepare(spaces, settings, known, steering, folds)
+            model = train(spaces, settings, data, blank, validator, report)
         model = replace(model, summary=summarize(model, known, profiles))
-    if not table.engine.stores_rows:
+    try:
+        check_model(model)
+    except ValueError as fault:
+        raise SourceChangedError from fault
+    if not table.engine.stores_rows and settings.ensemble != "boosting":
         say(f"Made {space.queries} scans of the source, and wrote nothing.")
-    checks.warn_of_leak(model)
+    if not model.is_ensemble:
+        checks.warn_of_leak(model)
+        checks.warn_of_one_label(model)
+        if not (settings.prune or settings.ccp_alpha or settings.cp) and (
+            advice := checks.advice_on_size(model)
+        ):
+            say(advice)
     return model
 
 
@@ -157,13 +195,20 @@ def _fold_feature(columns: Columns, cv: int | str) -> Feature | None:
 
 
 def _with_validation(settings: Algorithm) -> Algorithm:
+    if settings.ensemble:
+        raise ParameterError(
+            f"An ensemble takes no {terms.keyword('validation')}. "
+            f"To stop boosting early, set {terms.parameter('n_iter_no_change')}."
+        )
     if not settings.validates:
         pruners = " or ".join(terms.setting("prune", name) for name in ("reduced_error", "early_stopping"))
         raise ParameterError(f"{terms.keyword('validation')} needs {pruners}.")
     return replace(settings, validation_fraction=0.0)
 
 
-def _validation_losses(table: Table, trained: Target, weight: Feature | None, model: Model) -> list[Loss]:
+def _validation_losses(
+    table: Table, trained: Target, weight: Feature | None, algorithm: Algorithm, model: Model
+) -> list[Loss]:
     """Find each node's loss on the validation rows, which count by their weights if they have any."""
     if weight and weight.name.lower() not in {column.name.lower() for column in table.columns}:
         weight = None
@@ -173,4 +218,4 @@ def _validation_losses(table: Table, trained: Target, weight: Feature | None, mo
         raise ColumnError(f"Cannot use the validation rows. {error}") from None
     with table.engine.workspace() as space:
         held_out = read_target(space, _user_rows(table), model.target, weight, like=trained)
-        return validation_losses(space, held_out, model)
+        return validation_losses(space, held_out, metric_of(algorithm), model)

@@ -55,12 +55,13 @@ class _DelayedBar:
 
     def show(self) -> None:
         from rich.console import Console
-        from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+        from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn, TimeRemainingColumn
 
         # A notebook takes a terminal's bar, and so needs no widgets installed.
         console = Console(stderr=True, force_jupyter=False, force_terminal=_in_notebook() or None)
         columns = TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn()
-        progress = Progress(*columns, console=console, transient=True, redirect_stdout=False)
+        left = TimeRemainingColumn(), TextColumn("left")
+        progress = Progress(*columns, *left, console=console, transient=True, redirect_stdout=False)
         progress.add_task("", total=None)
         self._progress = progress
         self._draw()

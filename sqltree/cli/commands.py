@@ -29,7 +29,9 @@ def sqltree() -> None:
 @sqltree.command(epilog=SOURCES)
 @flags.columns
 @flags.output("Save the model in this JSON file.")
-@click.option("--algorithm", metavar="cart|c45|id3", default="cart", help="Default: cart.")
+@click.option(
+    "--algorithm", metavar="NAME", default="cart", help="cart (the default), c45, id3, forest or boosting."
+)
 @click.option(
     "--task",
     type=click.Choice(["classification", "regression"]),
@@ -40,12 +42,12 @@ def sqltree() -> None:
 @flags.parameters
 @flags.source
 def fit(**arguments: Any) -> None:
-    """Train a tree, and print it.
+    """Train a tree or an ensemble, and print it.
 
     \b
     Examples:
       sqltree fit examples/penguins.csv --target species --max-depth 3 -o species.json
-      sqltree fit examples/penguins.csv --target body_mass_g --exclude year --prune cv_1se
+      sqltree fit examples/penguins.csv --target body_mass_g --exclude year --prune auto
     """
     from sqltree.cli import fit_splits
 

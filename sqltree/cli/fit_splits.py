@@ -2,10 +2,7 @@
 
 import json
 import time
-from collections.abc import Callable, Container, Mapping, Sequence
-from contextlib import suppress
-from datetime import date, datetime
-from decimal import Decimal
+from collections.abc import Container, Mapping, Sequence
 from typing import Any
 
 from sqltree.algorithms import LEARNERS, Algorithm, Task, configure
@@ -18,19 +15,9 @@ from sqltree.display.tables import pruning_table
 from sqltree.display.text import model_text
 from sqltree.errors import ParameterError, warn
 from sqltree.files import check_writable
-from sqltree.model import Column, Kind, Model, NamedTree, Value
-from sqltree.model.columns import NUMBER_KINDS
+from sqltree.model import Column, Model, Value
+from sqltree.model.columns import NUMBER_KINDS, as_kind
 from sqltree.wording.phrases import counted, describe_name
-
-_CLASS_READERS: Mapping[Kind | None, Callable[[str], Value]] = {
-    "integer": int,
-    "float": float,
-    "decimal": Decimal,
-    "date": date.fromisoformat,
-    "timestamp": datetime.fromisoformat,
-    "timestamptz": datetime.fromisoformat,
-    "boolean": lambda text: {"true": True, "false": False}[text.lower()],
-}
 
 
 def fit(
@@ -50,13 +37,15 @@ def fit(
 ) -> None:
     started = time.perf_counter()
     typed = {name: others.pop(name) for name in flags.PARAMETERS}
-    parameters = {name: _parameter(name, value) for name, value in typed.items() if value is not None}
+    parameters = {name: _parameter(name, value) for name, value in typed.items() if value not in (None, ())}
     algorithm = algorithm.lower().replace(".", "")
     _warn_of_idle_flags(_checked(algorithm, task, parameters), parameters)
     if path is not None:
         check_writable(path, replace=replace)
     with connected(**others) as sources:
-        is_unused = left_out(features, exclude, target, sample_weight, parameters.get("cv"))
+        is_unused = left_out(
+            features, exclude, target, sample_weight, *map(parameters.get, ("cv", "segment_by"))
+        )
         table = sources.open(source, where, is_unused=is_unused)
         if isinstance(weights := parameters.get("class_weight"), dict):
             parameters["class_weight"] = _by_class(weights, table.columns, target)
@@ -73,8 +62,7 @@ def fit(
             validation=None if validation is None else sources.open([validation], known=known),
             say=say,
         )
-    tree = model.named_tree
-    _report(model, tree, inferred=task is None, seconds=time.perf_counter() - started)
+    _report(model, inferred=task is None, seconds=time.perf_counter() - started)
     if path is not None:
         storage.save(model, path, replace)  # before printing, which a closed pipe cuts short
         say(f"Saved the model in {path}.")
@@ -116,11 +104,19 @@ def _as_json(by_level: Mapping[Value, float]) -> str:
 
 
 def _parameter(name: str, value: Any) -> Any:
-    if not isinstance(value, str):
+    """Turn what was typed after a flag into the parameter's value."""
+    if name == "ordinal_features":
+        pairs = (order.partition("=") for order in value)
+        return {column: flags.split_names([levels]) for column, _, levels in pairs}
+    if name == "first_splits":
+        return [split.split("=", 1) if "=" in split else split for split in value]
+    if name == "monotonic_cst" or (name == "class_weight" and "=" in value):
+        listed = value if isinstance(value, list) else flags.split_names([value]) or ()
+        if not any("=" in pair for pair in listed):
+            return list(map(flags.literal, listed))
+        return {key: flags.literal(number) for key, _, number in (pair.rpartition("=") for pair in listed)}
+    if not isinstance(value, str) or name in ("positive_class", "segment_by"):
         return "all" if value == ["all"] else value
-    if name == "class_weight" and "=" in value:
-        pairs = (pair.rpartition("=") for pair in flags.split_names([value]) or ())
-        return {label: flags.literal(weight) for label, _, weight in pairs}
     return flags.literal(value)
 
 
@@ -138,27 +134,23 @@ def _checked(algorithm: str, task: Task | None, parameters: Mapping[str, Any]) -
 
 def _warn_of_idle_flags(settings: Algorithm, given: Container[str]) -> None:
     if "cv" in given and not settings.cross_validates:
-        warn("--cv has no effect without --prune cv or cv_1se.")
-    if "validation_fraction" in given and not settings.validates:
-        warn("--validation-fraction has no effect without --prune reduced_error or early_stopping.")
+        warn("--cv has no effect without --prune auto, cv or cv_1se.")
+    if "validation_fraction" in given and not (settings.validates or settings.n_iter_no_change):
+        needed = "--n-iter-no-change" if settings.ensemble else "--prune reduced_error or early_stopping"
+        warn(f"--validation-fraction has no effect without {needed}.")
 
 
 def _by_class(weights: Mapping[str, Any], columns: Sequence[Column], target: str) -> dict[Any, Any]:
-    kind = Columns(columns).find(target, "The target").kind
-    return {_class(label, kind): weight for label, weight in weights.items()}
+    """Parse each class in its column's type. Text that does not parse is kept, and refused later."""
+    kind = Columns(columns).find(target, "The target").kind or "text"
+    return {x if (label := as_kind(x, kind)) is None else label: weight for x, weight in weights.items()}
 
 
-def _class(text: str, kind: Kind | None) -> Value:
-    """Parse a typed class in its column's type. Text that does not parse is kept, and refused later."""
-    with suppress(LookupError, ValueError, ArithmeticError):
-        return _CLASS_READERS[kind](text)
-    return text
-
-
-def _report(model: Model, tree: NamedTree, *, inferred: bool, seconds: float) -> None:
+def _report(model: Model, *, inferred: bool, seconds: float) -> None:
     classes = f" with {counted(len(model.classes), 'class', 'classes')}" if model.classes else ""
     say(f"Task: {model.task}{classes}{_why(model) if inferred else ''}.")
-    if any(step.cv_error is not None for step in tree.pruning):
+    if any(step.cv_error is not None for step in model.pruning):
+        tree = model.named_tree
         say(f"Cross-validation chose {counted(len(tree.leaves), 'leaf', 'leaves')} from these sizes:")
         say(results.as_text(pruning_table(tree)))
     say(f"Trained on {counted(len(model.features), 'feature', 'features')} in {seconds:.1f} s.")

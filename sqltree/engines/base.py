@@ -53,6 +53,9 @@ class Engine(ABC):
     # True where a fit stages the rows in scratch tables. Elsewhere it reads the source again at each level.
     stores_rows = False
 
+    # True where a job may keep temporary tables, as boosting must.
+    has_temporary_tables = False
+
     # True for the DuckDB that chooses splits from another engine's sums.
     is_local = False
 
@@ -171,7 +174,7 @@ class Engine(ABC):
 
 
 class Workspace:
-    """One job's use of an engine. Only in DuckDB does a fit `store` temporary tables."""
+    """One job's use of an engine. Outside DuckDB, only boosting needs to `store` tables."""
 
     def __init__(self, engine: Engine) -> None:
         self.engine = engine

@@ -67,7 +67,7 @@ class ExhaustedError(EngineError):
 
 class DuckDB(Engine):
     dialect = dialect_named("duckdb")
-    stores_rows = True
+    stores_rows = has_temporary_tables = True
     tuning = Tuning(min_packed_rows=15_000, min_rows_a_grouped_feature=1000, features_a_cross_join=32)
 
     # True if the database is in memory and nobody else can reach it.

@@ -49,6 +49,7 @@ TRAINING_SETTINGS = {
 
 class Postgres(Engine):
     dialect = dialect_named("postgres")
+    has_temporary_tables = True
 
     _in_job = False
 

@@ -58,6 +58,7 @@ _KINDS: list[tuple[str, set[str], Kind]] = [
 
 class SQLite(Engine):
     dialect = dialect_named("sqlite")
+    has_temporary_tables = True
 
     @classmethod
     def from_file(cls, path: Path | str) -> Self:

@@ -43,6 +43,9 @@ class Tuning:
     # A level of more nodes than this is recounted in several statements.
     max_nodes_a_statement: int = 1000
 
+    # A forest grows as many trees at once as have this many values to count in a level.
+    max_values_a_batch: int = 8_000_000
+
     def has_class_rows(self, classes: int, rows: int) -> bool:
         return classes > self.max_class_columns and rows <= classes**2 * self.max_rows_a_squared_class
 

@@ -1,14 +1,15 @@
-"""The four estimators and their parameters. docs/reference.md describes each parameter."""
+"""The estimators of one tree, and their parameters. docs/reference.md describes each parameter."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from sqltree.api.storage import load_model
 from sqltree.estimators.estimator import TreeClassifier, TreeRegressor
-from sqltree.files import PathLike
 
 Bins = int | Literal["auto"] | None
+Draws = float | Literal["sqrt", "log2"] | None
+Signs = Mapping[str, int] | Sequence[int] | None
+Orders = Mapping[str, Sequence[Any]] | None
 Holdout = Literal["reduced_error", "early_stopping"]
 
 
@@ -33,8 +34,16 @@ class _CartParameters(_Parameters):
     missing: Literal["learn", "surrogate"] = "learn"
     categorical_split: Literal["subset", "one_vs_rest"] = "subset"
     cp: float | None = None
-    prune: Literal["cv", "cv_1se"] | Holdout | None = None
+    prune: Literal["auto", "cv", "cv_1se"] | Holdout | None = None
     cv: Any = 10  # a number of folds, a column's name, or a scikit-learn splitter
+    prune_metric: Literal["error", "brier", "log_loss"] = "error"
+    shrinkage: float = 0
+    min_weight_fraction_leaf: float = 0.0
+    max_features: Draws = None
+    monotonic_cst: Signs = None
+    ordinal_features: Orders = None
+    first_splits: Sequence[str | tuple[str, Any]] | None = None
+    segment_by: str | None = None
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -53,8 +62,10 @@ class DecisionTreeClassifier(_CartParameters, TreeClassifier):
 
     _algorithm = "cart"
 
-    criterion: Literal["gini", "entropy"] = "gini"
+    criterion: Literal["gini", "entropy", "log_loss"] = "gini"
     class_weight: Mapping[Any, float] | Literal["balanced"] | None = None
+    positive_class: Any = None
+    decision_threshold: float | None = None
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -71,7 +82,7 @@ class DecisionTreeRegressor(_CartParameters, TreeRegressor):
 
     _algorithm = "cart"
 
-    criterion: Literal["squared_error"] = "squared_error"
+    criterion: Literal["squared_error", "poisson"] = "squared_error"
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -111,17 +122,3 @@ class ID3Classifier(_Parameters, TreeClassifier):
     _algorithm = "id3"
 
     prune: Holdout | None = None
-
-
-def load(path: PathLike) -> DecisionTreeClassifier | DecisionTreeRegressor | C45Classifier | ID3Classifier:
-    """Load the fitted estimator from a file that `save` or `sqltree fit -o` wrote.
-
-    >>> import sqltree
-    >>> sqltree.C45Classifier().fit("examples/penguins.csv", target="species").save("penguins.json")
-    >>> sqltree.load("penguins.json")
-    C45Classifier()
-    """
-    model = load_model(path)
-    classes = (DecisionTreeClassifier, DecisionTreeRegressor, C45Classifier, ID3Classifier)
-    [estimator] = (cls for cls in classes if (cls._algorithm, cls._task) == (model.algorithm, model.task))
-    return estimator(**model.parameters)._adopt(model)

@@ -1,7 +1,9 @@
 """Describes columns and their values, independently of any engine."""
 
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import date, datetime
+from datetime import UTC, date, datetime
 from decimal import Decimal
 from typing import Literal
 
@@ -25,6 +27,30 @@ TYPE_OF_KIND: dict[Kind, str] = {
     "text": "TEXT",
     "boolean": "BOOLEAN",
 }
+
+
+_READERS: dict[Kind, Callable[[str], Value]] = {
+    "integer": lambda text: int(text.removesuffix(".0")),
+    "float": float,
+    "decimal": Decimal,
+    "date": lambda text: date.fromisoformat(text.removesuffix(" 00:00:00")),
+    "timestamp": lambda text: datetime.fromisoformat(text).replace(tzinfo=None),
+    "timestamptz": lambda text: _in_utc(datetime.fromisoformat(text)),
+    "text": str,
+    "boolean": lambda text: {"true": True, "1": True, "false": False, "0": False}[text.lower()],
+}
+
+
+def as_kind(given: object, kind: Kind) -> Value | None:
+    """Convert a value that a user gave, or its text, to a column's kind. Give None if it is of another."""
+    with suppress(LookupError, ValueError, ArithmeticError):
+        value = _READERS[kind](str(given))
+        return value if value == value else None
+    return None
+
+
+def _in_utc(moment: datetime) -> datetime:
+    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
 @dataclass(frozen=True)

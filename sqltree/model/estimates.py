@@ -14,23 +14,35 @@ UNBOUNDED: Bounds = (-math.inf, math.inf)
 
 def with_estimates(model: Model) -> Model:
     """Give each node the answer that the model's shrinkage and monotone constraints make of its figures."""
-    names = [feature.name for feature in model.features]
-    wanted = model.parameters.get("monotonic_cst") or {}
-    signs = {names.index(name): sign for name, sign in wanted.items() if sign and name in names}
+    names, wanted = [feature.name for feature in model.features], model.parameters.get("monotonic_cst") or {}
+    flip = (
+        -1 if model.event == 0 else 1
+    )  # the constraint is on the event, and `bounded` orders the last class
+    signs = {names.index(name): sign * flip for name, sign in wanted.items() if sign and name in names}
     trees = []
     for tree in model.trees:
-        roots = tree.nodes[0].children if model.parameters.get("segment_by") else ()
-        given = model.parameters.get("shrinkage", 0)
-        amounts = dict.fromkeys(roots or (0,), given)
-        amounts |= {root: choice.shrinkage for root, choice in zip(amounts, model.choices, strict=False)}
-        raw = list(tree.shares) if len(tree.nodes[0].value) > 1 else [node.value for node in tree.nodes]
-        values = shrunk(tree, raw, amounts)
-        if signs:
-            is_flipped = model.event == 0 and len(raw[0]) > 1  # `bounded` orders the last class
-            values = bounded(tree, values, {i: -x if is_flipped else x for i, x in signs.items()})
-        nodes = zip(tree.nodes, values, raw, strict=True)
-        trees.append(Tree(tuple(replace(x, estimate=None if new == old else new) for x, new, old in nodes)))
+        roots = tree.nodes[0].children if model.parameters.get("segment_by") else (0,)
+        amounts = [choice.shrinkage for choice in model.choices] or [
+            model.parameters.get("shrinkage", 0)
+        ] * len(roots)
+        trees.append(estimated(tree, dict(zip(roots, amounts, strict=False)), signs))
     return replace(model, trees=tuple(trees))
+
+
+def estimated(tree: Tree, amounts: Mapping[int, float], signs: Mapping[int, int]) -> Tree:
+    """Shrink the subtree of each node in `amounts`, and then hold the tree to each feature's sign."""
+    if not (signs or any(amounts.values()) or any(node.estimate for node in tree.nodes)):
+        return tree
+    raw = raw_values(tree)
+    values = bounded(tree, shrunk(tree, raw, amounts), signs)
+    nodes = zip(tree.nodes, values, raw, strict=True)
+    return Tree(tuple(replace(node, estimate=None if new == old else new) for node, new, old in nodes))
+
+
+def raw_values(tree: Tree) -> Sequence[Estimate]:
+    """Give each node's shares of the classes, or its mean."""
+    root = tree.nodes[0]
+    return tree.shares if root.value[1:] and root.weight else [node.value for node in tree.nodes]
 
 
 def shrunk(tree: Tree, values: Sequence[Estimate], amounts: Mapping[int, float]) -> list[Estimate]:

@@ -134,6 +134,13 @@ class Tree:
         weights = [self.nodes[child].weight for child in self.nodes[index].children]
         return weights.index(max(weights))
 
+    def places_of(self, pruned: "Tree") -> list[int]:
+        """Find where each node of a pruned copy of this tree is in this one."""
+        places = {0: 0}
+        for index, node in enumerate(pruned.nodes):
+            places |= zip(node.children, self.nodes[places[index]].children, strict=False)
+        return [places[index] for index in range(len(pruned.nodes))]
+
     def cut(self, new_leaves: set[int]) -> "Tree":
         """Prune the tree, by turning the given nodes into leaves."""
         nodes = [as_leaf(node) if i in new_leaves else node for i, node in enumerate(self.nodes)]

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqltree.model import Node, Tree
+from sqltree.model import Node
 from sqltree.objectives.objective import Objective, Part, variance_term
 from sqltree.objectives.totals import Totals
 from sqltree.sql.build import Expr, column, sql, total
@@ -45,9 +45,6 @@ class Classification(Objective):
     def rounding_noise(self) -> float:
         return 1e-14
 
-    def extreme_rows(self, rows: Part) -> Part:
-        return Part(rows.amount, rows.amount)
-
     @abstractmethod
     def class_purity(self, weight: Expr) -> Expr:
         """Give what a class of this weight adds to the purity of a side. It may read `node_weight`."""
@@ -80,17 +77,20 @@ class Classification(Objective):
             for node, (stored_rows, rows, weights) in nodes.items()
         }
 
+    @property
+    def can_foretell(self) -> bool:
+        return self.fixed_point.unit == 1 and not self.fixed_point.is_weighted
+
+    def foretold(self, sums: Mapping[str, float], parent: Totals) -> Totals:
+        rows, classes = sums["weight"], [sums[f"class{label}"] for label in self._stored_classes]
+        weights = [rows - classes[0], *classes] if len(classes) == 1 else classes
+        return Totals(parent.stored_share(rows), rows, rows, tuple(weights))
+
     def node(self, totals: Totals) -> Node:
         return Node(totals.rows, totals.weight, totals.sums, self.impurity(totals.sums, totals.weight))
 
     def is_pure(self, totals: Totals, margin: float) -> bool:
         return bool(totals.weight - max(totals.sums) <= margin)
-
-    def answer(self, tree: Tree, index: int) -> float:
-        return tree.labels[index]
-
-    def loss(self, answers: Sequence[float]) -> tuple[Expr, float]:
-        return sql("CASE WHEN target = answer THEN 0 ELSE 1 END"), 1.0
 
 
 class Gini(Classification):

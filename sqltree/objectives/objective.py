@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from sqltree.model import Node, Tree
+from sqltree.model import Node
 from sqltree.objectives.fixed_point import FixedPoint
 from sqltree.objectives.totals import Scale, Totals
 from sqltree.sql.build import Expr, sql, total
@@ -61,6 +61,19 @@ class Objective(ABC):
         """Give the impurity that a split removes, times its weight, from `left_` and `right_` columns."""
         return total(map(self.term, self.parts("left_"), self.parts("right_")))
 
+    def can_split(self) -> list[Expr]:
+        """Give any conditions that the `left_` and `right_` sums must meet, besides having weight."""
+        return []
+
+    def mean(self, prefix: str) -> Expr:
+        """Give what a monotone constraint orders: the mean, or the last class's share, in stored units."""
+        part = self.parts(prefix)[-1]
+        return sql(":amount / :weight", amount=part.amount, weight=part.weight)
+
+    def stored_mean(self, mean: float, totals: Totals) -> float:
+        """Put a bound on the `mean` of this node's children in stored units."""
+        return mean
+
     @property
     @abstractmethod
     def rounding_noise(self) -> float:
@@ -70,9 +83,9 @@ class Objective(ABC):
     def chance_gain(self, totals: Totals) -> float:
         """Estimate what each further level of a feature that is pure noise adds to its gain."""
 
-    @abstractmethod
     def extreme_rows(self, rows: Part) -> Part:
         """Give the heaviest share of these rows that could all have the greatest target, or the class."""
+        return Part(rows.amount, rows.amount)
 
     # What a node holds
 
@@ -88,6 +101,15 @@ class Objective(ABC):
     @abstractmethod
     def read_totals(self, found: Iterable[Sequence[Any]], parents: Mapping[int, Totals]) -> dict[int, Totals]:
         """Read rows of `group_keys` and `total_sums`, which were summed on the scales of `parents`."""
+
+    @property
+    def can_foretell(self) -> bool:
+        """Whether a histogram's sums are all that a node's totals need."""
+        return False
+
+    def foretold(self, sums: Mapping[str, float], parent: Totals) -> Totals:
+        """Make a child's totals from a histogram's sums. How many stored rows it has may be a guess."""
+        raise NotImplementedError
 
     @abstractmethod
     def node(self, totals: Totals) -> Node:
@@ -116,16 +138,6 @@ class Objective(ABC):
     def finer_scale(self, totals: Totals) -> Scale | None:
         """Give a scale to add this node up again on, if its own loses too many digits."""
         return None
-
-    # What a node's answer costs on other rows
-
-    @abstractmethod
-    def answer(self, tree: Tree, index: int) -> float:
-        """Give a node's prediction, as a value of `target`."""
-
-    @abstractmethod
-    def loss(self, answers: Sequence[float]) -> tuple[Expr, float]:
-        """Give a row's loss for the column `answer`, from 0 to 1, and the true loss that 1 stands for."""
 
 
 def variance_term(left: Part, right: Part) -> Expr:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
-from sqltree.model import Node, Tree
+from sqltree.model import Node
 from sqltree.objectives.objective import Objective, Part, variance_term
 from sqltree.objectives.totals import Scale, Totals
 from sqltree.sql.build import Expr, column, sql
@@ -30,7 +30,9 @@ class SquaredError(Objective):
 
     def row_sums(self) -> dict[str, Expr]:
         weight, unit = self.fixed_point.weight, self.fixed_point.target_unit
-        rounded = sql("FLOOR(:target * :w * :unit + :half)", target=_scaled(), w=weight, unit=unit, half=0.5)
+        rounded = sql(
+            "FLOOR(:target * :w * :unit + :half)", target=scaled_target(), w=weight, unit=unit, half=0.5
+        )
         return {"target_sum": rounded}
 
     def histogram_sums(self) -> dict[str, Expr]:
@@ -41,6 +43,9 @@ class SquaredError(Objective):
 
     def term(self, left: Part, right: Part) -> Expr:
         return variance_term(left, right)
+
+    def stored_mean(self, mean: float, totals: Totals) -> float:
+        return totals.scale.scaled(mean) * self.fixed_point.target_unit
 
     @property
     def rounding_noise(self) -> float:
@@ -59,9 +64,13 @@ class SquaredError(Objective):
         return Totals(0, 0.0, 0.0, (0, 0), Scale.covering(self.low, self.high))
 
     def total_sums(self) -> list[Expr]:
-        fixed_point, square = self.fixed_point, sql(":target * :target", target=_scaled())
-        moments = [*fixed_point.precise_sum(_scaled()), *fixed_point.precise_sum(square)]
+        fixed_point = self.fixed_point
+        moments = [*fixed_point.precise_sum(scaled_target()), *fixed_point.precise_sum(self._curved_target())]
         return [sql("MIN(target)"), sql("MAX(target)"), *moments, *fixed_point.size_sums()]
+
+    def _curved_target(self) -> Expr:
+        """Give the function of the scaled target whose sum the impurity needs."""
+        return sql(":target * :target", target=scaled_target())
 
     def read_totals(self, found: Iterable[Sequence[Any]], parents: Mapping[int, Totals]) -> dict[int, Totals]:
         read, nodes = self.fixed_point.read_precise_sum, {}
@@ -108,16 +117,9 @@ class SquaredError(Objective):
         is_too_wide = 0 < totals.high - totals.low < totals.scale.span * MIN_COVER
         return Scale.covering(totals.low, totals.high) if is_too_wide else None
 
-    def answer(self, tree: Tree, index: int) -> float:
-        return tree.means[index]
 
-    def loss(self, answers: Sequence[float]) -> tuple[Expr, float]:
-        span = Scale.covering(min(self.low, *answers), max(self.high, *answers)).span
-        error = sql("(target - answer) * :inverse_span", inverse_span=1 / span)
-        return sql(":error * :error", error=error), span * span
-
-
-def _scaled() -> Expr:
+def scaled_target() -> Expr:
+    """Give a row's target on its node's scale."""
     return sql("(target - origin) * inverse_span")
 
 

@@ -34,6 +34,10 @@ class Totals(NamedTuple):
     low: float = 0.0  # no target of a regression lies outside low to high
     high: float = 0.0
 
+    def stored_share(self, rows: float) -> int:
+        """Guess how many stored rows hold so many of these rows. That is exact if none are merged."""
+        return round(rows * self.stored_rows / self.rows)
+
     def plus(self, other: "Totals") -> "Totals":
         """Add the totals of more rows, which must be on the same scale."""
         return Totals(

@@ -10,13 +10,13 @@ from sqltree.model import Test, Value
 from sqltree.queries.prepare.keys import FeatureProfile
 from sqltree.queries.search.feature_scores import FeatureScore, feature_scores
 from sqltree.sql.build import reading
+from sqltree.training.growing import Growing
 from sqltree.training.histograms.source import OpenNode
+from sqltree.training.prepare.steering import Steering
 from sqltree.training.prepare.target import Target
 from sqltree.training.prepare.training_set import prepare
 from sqltree.training.splits.key_splits import Cut, LevelGroups
-from sqltree.training.splits.planning import plan_search
 from sqltree.training.splits.thresholds import Decoder
-from sqltree.training.train import open_source
 
 _TEXTBOOK = Algorithm(criterion="entropy", categorical_split="multiway", missing="stop")
 
@@ -38,12 +38,12 @@ def score_features(
     spaces: Workspaces, target: Target, features: Sequence[FeatureProfile]
 ) -> dict[int, Scores]:
     """Score each feature that is known in some row."""
-    data = prepare(spaces, _TEXTBOOK, target, features)
-    form = replace(data.form, has_class_rows=False)
-    search = plan_search(_TEXTBOOK, data.encoding, form, data.size, spaces.data.engine.tuning)
+    data = prepare(spaces, _TEXTBOOK, target, Steering(features))
+    growing = Growing(spaces, _TEXTBOOK, replace(data, form=replace(data.form, has_class_rows=False)))
+    search = growing.search
     if not search.ordered and not search.categorical:
         return {}
-    source = open_source(spaces, data, data.rows.start(), 1, search)
+    source = growing.open(data.rows.start(), 1)
     wanted = reading(
         feature_scores(search), histograms=source.histograms([OpenNode(0, 0, 0, source.roots[0])])
     )

@@ -1,35 +1,36 @@
-"""From a training set to a model: grow, prune, and turn keys back into values."""
+"""From a training set to a model of one tree: grow, prune, and turn keys back into values."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import TypeVar
 
 from sqltree import terms
 from sqltree.algorithms import Algorithm
 from sqltree.engines.local import Workspaces
 from sqltree.errors import ParameterError, SourceChangedError
 from sqltree.model import Model, PruningStep, Tree
-from sqltree.model.soundness import check_model
-from sqltree.queries.search.plan import Search
-from sqltree.training.grower import Report, grow
+from sqltree.model.estimates import estimated, with_estimates
+from sqltree.queries.prepare.staging import ONE_ROOT, Roots
+from sqltree.training.constraints import signs_of
+from sqltree.training.grower import Report
+from sqltree.training.growing import Growing
+from sqltree.training.histograms.descent import Descent
 from sqltree.training.histograms.figures import recount, recount_at_leaves
-from sqltree.training.histograms.recounted import RecountedSource
-from sqltree.training.histograms.recounted_rows import RecountedRows
-from sqltree.training.histograms.refinement import Refiner
-from sqltree.training.histograms.rows import RoutedRows
-from sqltree.training.histograms.source import HistogramSource
-from sqltree.training.histograms.stored import StoredSource
 from sqltree.training.histograms.stored_rows import StagedTable, StoredRows
 from sqltree.training.prepare.training_set import TrainingSet
-from sqltree.training.pruning.complexity import prune_by_complexity
+from sqltree.training.pruning import auto
+from sqltree.training.pruning.complexity import prune_by_complexity, risk_floor
 from sqltree.training.pruning.cost import prune_by_cost
 from sqltree.training.pruning.holdout import reduce_error, stop_early
 from sqltree.training.pruning.losses import Loss, held_out_losses
+from sqltree.training.pruning.metrics import metric_of
 from sqltree.training.pruning.pessimistic import collapse, prune_pessimistically
-from sqltree.training.splits.finder import SplitFinder
-from sqltree.training.splits.planning import plan_search, with_root
-from sqltree.training.splits.surrogates import SurrogateFinder
+from sqltree.training.segments import joined, keeping_forced
 from sqltree.training.splits.thresholds import Decoder
-from sqltree.training.stopping import StoppingRules
+from sqltree.training.stopping import TreeRules
+
+T = TypeVar("T")
 
 # Gives a loss for each of a model's nodes, on a table of the user's.
 Validator = Callable[[Model], Sequence[Loss]]
@@ -44,90 +45,124 @@ def train(
     report: Report,
 ) -> Model:
     """Give `blank`, a model with no tree, its tree."""
-    objective, staged, features = data.form.objective, data.rows, data.encoding.features
+    objective, staged = data.form.objective, data.rows
     decoder = Decoder(spaces.data, data.encoding, algorithm, is_sampled=bool(data.unsampled))
-    # rpart does not grow on a row that lacks every feature.
-    may_lack_all = all(each.has_gaps for each in features) and any(each.known for each in features)
-    needs_feature = algorithm.missing == "surrogate" and may_lack_all
+    roots = _roots(algorithm, data)
+    grown = _grow(spaces, algorithm, data, roots, report)
 
-    def losses(trees: Sequence[Tree]) -> list[list[Loss]]:
-        """Try each tree on the fold that it did not see."""
-        rows = staged.start(range(1, len(trees) + 1), held_out=True, needs_feature=needs_feature)
-        return held_out_losses(rows, objective, trees)
-
-    # The fold that each tree does not see. No row is in fold 0.
-    hidden = range(data.folds + 1) if data.folds else [1] * algorithm.holds_out
-    rows = staged.start(hidden, needs_feature=needs_feature)
-    if (
-        isinstance(rows, StoredRows)
-        and isinstance(staged, StagedTable)
-        and not (algorithm.prune or needs_feature)
-    ):
-        rows.scratch.adopt(staged.table)  # nothing will start from it again
-    tree, *fold_trees = _grow(spaces, algorithm, data, rows, len(hidden) or 1, report)
+    def as_model(segments: Sequence[Tree]) -> Model:
+        tree = segments[0]
+        if (feature := roots.segment_feature) is not None:
+            root = objective.node(Descent(staged.start(), objective)[0])
+            tree = joined(root, feature, data.encoding.features[feature], segments)
+        return with_estimates(replace(blank, trees=tuple(decoder.trees([tree]))))
 
     report(0, None, "Pruning")
-    if algorithm.collapses:
-        tree = collapse(tree)
-    table: Sequence[PruningStep] = ()
-    if algorithm.cp is not None or fold_trees:
-        tree, table = prune_by_complexity(
-            algorithm, tree, fold_trees, losses(fold_trees) if fold_trees else []
+    if algorithm.prune == "auto":
+        held_out = recount(grown, staged.start(replace(roots, held_out=True)), objective)
+        by_segment = zip(_by_segment(grown, roots), _by_segment(held_out, roots), strict=True)
+        chosen = [auto.choose(algorithm, *trees, signs_of(data.encoding.features)) for trees in by_segment]
+        trees, blank = (
+            [tree for tree, _ in chosen],
+            replace(blank, choices=tuple(choice for _, choice in chosen)),
         )
-    if algorithm.prune == "pessimistic":
-        tree = prune_pessimistically(tree, algorithm, objective, staged.start)
-    elif algorithm.validates:
-        found = validator(replace(blank, trees=(decoder.tree(tree),))) if validator else losses([tree])[0]
-        tree = (reduce_error if algorithm.prune == "reduced_error" else stop_early)(tree, found)
+    else:
+        given = validator(as_model(grown)) if validator else None
+        trees, table = _prune(algorithm, data, roots, grown, given)
+        blank = replace(blank, pruning=tuple(table))
+
     if data.unsampled:
         all_rows, unsampled_objective = data.unsampled
-        tree = recount_at_leaves(tree, all_rows.start(), unsampled_objective)
-    elif algorithm.holds_out or (needs_feature and tree.nodes[0].rows < data.encoding.rows):
-        tree = recount(tree, staged.start(), objective)
+        trees = [recount_at_leaves(trees[0], all_rows.start(), unsampled_objective)]
+    elif (
+        algorithm.holds_out
+        or sum(tree.nodes[0].rows for tree in trees) < data.encoding.rows * roots.needs_feature
+    ):
+        trees = recount(trees, staged.start(replace(roots, hidden=(), needs_feature=False)), objective)
     if algorithm.ccp_alpha:
-        tree = prune_by_cost(tree, algorithm.ccp_alpha)
+        trees = [keeping_forced(tree, prune_by_cost(tree, algorithm.ccp_alpha)) for tree in trees]
+    return as_model(trees)
 
-    model = replace(blank, trees=(decoder.tree(tree),), pruning=tuple(table))
-    try:
-        check_model(model)
-    except ValueError as fault:
-        raise SourceChangedError from fault
-    return model
+
+def _roots(algorithm: Algorithm, data: TrainingSet) -> Roots:
+    """List the trees to grow. In each segment, the first sees every fold, unless one is to validate on."""
+    features, hidden = (
+        data.encoding.features,
+        [*range(data.folds + 1)] if data.folds else [1] * algorithm.holds_out,
+    )
+    # rpart does not grow on a row that lacks every feature.
+    may_lack_all = all(each.has_gaps for each in features) and any(each.known for each in features)
+    return Roots(
+        hidden=tuple(hidden * (len(auto.LEAF_SIZES) if algorithm.prune == "auto" else 1)),
+        needs_feature=algorithm.missing == "surrogate" and may_lack_all,
+        segment_feature=data.steering.segment_feature,
+        segments=data.steering.segments,
+    )
+
+
+def _by_segment(trees: Sequence[T], roots: Roots) -> list[Sequence[T]]:
+    size = roots.count // roots.segments
+    return [trees[start : start + size] for start in range(0, roots.count, size)]
 
 
 def _grow(
-    spaces: Workspaces, algorithm: Algorithm, data: TrainingSet, rows: RoutedRows, trees: int, report: Report
+    spaces: Workspaces, algorithm: Algorithm, data: TrainingSet, roots: Roots, report: Report
 ) -> list[Tree]:
-    encoding, objective = data.encoding, data.form.objective
-    search = plan_search(algorithm, encoding, data.form, data.size, spaces.data.engine.tuning)
-    source = open_source(spaces, data, rows, trees, search)
-    if not source.roots[0].stored_rows and data.unsampled:
+    rows, objective = data.rows.start(roots), data.form.objective
+    is_only_pass = roots == ONE_ROOT and not algorithm.prune
+    if is_only_pass and isinstance(rows, StoredRows) and isinstance(data.rows, StagedTable):
+        rows.scratch.adopt(data.rows.table)
+    growing = Growing(spaces, auto.capped(algorithm) if algorithm.prune == "auto" else algorithm, data)
+    source = growing.open(rows, roots.count)
+    segments = _by_segment(source.roots, roots)
+    whole = [totals[0] for totals in segments]
+    if not whole[0].stored_rows and data.unsampled:
         raise ParameterError(f"{terms.parameter('max_samples')} draws no row. Raise it.")
     # Staging has checked its rows. A source that is read where it is may have changed since its profile.
     is_everything = not (data.unsampled or algorithm.holds_out or algorithm.missing == "surrogate")
-    if is_everything and source.roots[0].rows != encoding.rows:
+    if is_everything and sum(totals.rows for totals in whole) != data.encoding.rows:
         raise SourceChangedError
-    search = with_root(search, encoding, source.roots[0])
 
-    level_counts, surrogates = [len(each.levels) for each in encoding.features], None
-    if algorithm.missing == "surrogate":
-        surrogates = SurrogateFinder(
-            spaces.local, source, algorithm, search, level_counts, data.lightest_weight
-        )
-    finder = SplitFinder(spaces.local, algorithm, search, level_counts, surrogates)
-    names = [each.feature.name for each in encoding.features]
-    rules = StoppingRules.of(algorithm, objective, names, data.size, source.roots)
-    return grow(source, finder, objective, rules, report)
+    rules = []
+    for segment, size in zip(segments, data.segment_sizes, strict=True):
+        for place, totals in enumerate(segment):
+            own = algorithm
+            if algorithm.prune == "auto":
+                own = replace(
+                    algorithm, min_samples_leaf=auto.leaf_rows(algorithm, size)[place // (data.folds + 1)]
+                )
+            nodes = objective.node(totals), objective.node(segment[0])
+            rules.append(
+                TreeRules.of(own, size, totals, risk_floor(algorithm, *nodes) if totals.weight else math.inf)
+            )
+    seeds = [*range(len(segments[0]))] * roots.segments
+    return growing.grow(source, growing.finder(source, whole), rules, seeds, report)
 
 
-def open_source(
-    spaces: Workspaces, data: TrainingSet, rows: RoutedRows, trees: int, search: Search
-) -> HistogramSource:
-    """Open the kind of histogram source that goes with these rows."""
-    if isinstance(rows, RecountedRows):
-        return RecountedSource(spaces, rows, trees, search.form)
-    assert isinstance(rows, StoredRows) and isinstance(data.rows, StagedTable)
-    refined = data.encoding.refined
-    refiner = Refiner(spaces.data, search, rows.layout, refined, data.rows.table) if refined else None
-    has_few_bins = bool(data.encoding.binnings) or not search.ordered
-    return StoredSource(spaces, rows, trees, search.form, has_few_bins=has_few_bins, refiner=refiner)
+def _prune(
+    algorithm: Algorithm, data: TrainingSet, roots: Roots, grown: Sequence[Tree], given: Sequence[Loss] | None
+) -> tuple[list[Tree], Sequence[PruningStep]]:
+    """Prune each segment's tree. `given` are the losses of the joined tree on the user's validation rows."""
+    objective, losses = data.form.objective, [[Loss()]] * len(grown)
+    if given:
+        ends = [int(roots.segment_feature is not None)]
+        for place, tree in enumerate(grown):
+            losses[place] = list(given[sum(ends) : sum(ends) + len(tree.nodes)])
+            ends.append(len(tree.nodes))
+    elif roots.hidden:
+        signs, rows = signs_of(data.encoding.features), data.rows.start(replace(roots, held_out=True))
+        answering = [estimated(tree, {0: algorithm.shrinkage}, signs) for tree in grown]
+        losses = held_out_losses(rows, data.target, objective.fixed_point, metric_of(algorithm), answering)
+
+    trees, table = [], list[PruningStep]()
+    for (full, *fold_trees), own in zip(_by_segment(grown, roots), _by_segment(losses, roots), strict=True):
+        tree = collapse(full) if algorithm.collapses else full
+        if algorithm.cp is not None or fold_trees:
+            tree, table = prune_by_complexity(algorithm, tree, fold_trees, own[1:])
+        if algorithm.prune == "pessimistic":
+            tree = prune_pessimistically(tree, algorithm, objective, data.rows.start)
+        elif algorithm.validates:
+            found = [own[0][index] for index in full.places_of(tree)]
+            tree = (reduce_error if algorithm.prune == "reduced_error" else stop_early)(tree, found)
+        trees.append(keeping_forced(full, tree))
+    return trees, table if roots.segment_feature is None else ()

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from sqlglot import exp
 
 from sqltree.queries.histograms.histogram import HistogramFormat, among
-from sqltree.queries.prepare.layout import Field, Layout, columns_of, narrowed
+from sqltree.queries.prepare.layout import Field, Layout, chosen_field, columns_of, narrowed
 from sqltree.queries.unpivot import FeatureGrouping, RowsWith
 from sqltree.sql.build import (
     Expr,
@@ -66,6 +66,26 @@ def counts(
     bins = {index: {"bin": field.stored()} for index, field in enumerate(layout.bins)}
     grouped = grouping.grouped(lambda _: rows, bins, [*keys, "bin"], _sums(form), kept)
     return _unpacked(grouped, layout, form, nodes) if layout.is_packed else grouped
+
+
+def drawn_values(
+    rows: Relation, layout: Layout, form: HistogramFormat, scales: Relation | None, drawn: Relation
+) -> exp.Query:
+    """Give a count for each row, and each feature that its node has `drawn`.
+
+    `drawn` has `node`, `feature`, the `place` of its column among those of the bins, its `shift` and `mask`.
+    """
+    names = [each.name for each in columns_of(layout.bins)]
+    amounts = [column(name) if x else named(integer(1), name) for name, x in form.row_amounts.items()]
+    return query(
+        "SELECT wide_rows.node, :labels, :amounts, feature, :bin AS bin "
+        "FROM :rows AS wide_rows JOIN :drawn AS drawn ON wide_rows.node = drawn.node",
+        labels=columns(*form.objective.group_keys[1:]),
+        amounts=amounts,
+        bin=chosen_field(names, layout.bins, *columns("place", "shift", "mask")),
+        rows=counted_rows(rows, scales, row_values(form, layout.bins)),
+        drawn=drawn,
+    )
 
 
 def recounts(

@@ -82,6 +82,23 @@ def histograms(form: HistogramFormat, counts: Relation, *, are_bins_whole: bool 
     )
 
 
+def of_features(histograms: Relation, allowed: Relation) -> exp.Query:
+    """Keep the histograms of the `allowed` pairs of node and feature."""
+    return duckdb_query(
+        "SELECT * FROM :histograms AS histograms SEMI JOIN :allowed AS allowed USING (node, feature)",
+        histograms=histograms,
+        allowed=allowed,
+    )
+
+
+def without_features(histograms: Relation, features: Iterable[int]) -> exp.Query:
+    return duckdb_query(
+        "SELECT * FROM :histograms AS histograms WHERE NOT :among",
+        histograms=histograms,
+        among=among(features),
+    )
+
+
 def with_subtracted(
     form: HistogramFormat, counted: exp.Query, wanted: Relation | None, parents: Relation, heirs: Relation
 ) -> exp.Query:

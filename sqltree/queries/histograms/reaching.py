@@ -6,7 +6,7 @@ from dataclasses import replace
 from sqlglot import exp
 
 from sqltree.dialects import Dialect
-from sqltree.model import Feature, NamedTree, Tree
+from sqltree.model import Feature, Kind, NamedTree, Tree
 from sqltree.queries.expressions import at_leaf
 from sqltree.queries.prepare.layout import Layout
 from sqltree.sql.build import Expr, Relation, column, columns, pick, query, sql
@@ -30,7 +30,8 @@ def reached(
     The trees test keys. The result has `values` of these features' keys, or else the keys themselves.
     """
     keys = [column(layout.keys[index].column) for index in features]
-    answers = {start: _answer(tree, layout, dialect) for start, tree in trees.items()}
+    names = [field.column for field in layout.keys]
+    answers = {start: value_at_leaf(tree, names, dialect, "integer") for start, tree in trees.items()}
     between = [start - 1 for start in answers if start and start - 1 not in answers]
     node = pick(column("node", "keyed"), dict.fromkeys([*between, max(answers) + 1], sql("NULL")) | answers)
     return query(
@@ -57,11 +58,9 @@ def copied(rows: Relation, layout: Layout, copies: Relation) -> exp.Query:
     )
 
 
-def _answer(tree: Tree, layout: Layout, dialect: Dialect) -> Expr:
-    names = [field.column.upper() if dialect.folds_to == "upper" else field.column for field in layout.keys]
-    keys = tuple(Feature(name, "integer", categorical=False) for name in names)
+def value_at_leaf(tree: Tree, names: Sequence[str], dialect: Dialect, kind: Kind) -> Expr:
+    """Give the value of a row's node in a tree on keys, which are the columns of `keyed` with these names."""
+    keys = tuple(Feature(x.upper() if dialect.folds_to == "upper" else x, "integer", False) for x in names)
     plain = replace(dialect, is_nan={}, max_nesting=dialect.max_nesting - _PICKING_DEPTH)  # no key is NaN
     named_tree = NamedTree(tree.nodes, "", keys, keys[0], ())
-    return at_leaf(
-        named_tree, plain, "keyed", lambda index: next(iter(tree.nodes[index].value), None), "integer"
-    )
+    return at_leaf(named_tree, plain, "keyed", lambda index: next(iter(tree.nodes[index].value), None), kind)

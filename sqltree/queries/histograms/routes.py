@@ -6,8 +6,8 @@ from enum import IntEnum
 
 from sqlglot import exp
 
-from sqltree.queries.prepare.layout import Field, Layout
-from sqltree.sql.build import Expr, Relation, case, column, columns, left_join, named, pick, query, sql
+from sqltree.queries.prepare.layout import Field, Layout, chosen_field
+from sqltree.sql.build import Expr, Relation, column, columns, left_join, named, pick, query, sql
 
 
 class Comparison(IntEnum):
@@ -111,18 +111,7 @@ def _child(rounds: Sequence[TestRound]) -> Expr:
 
 
 def _key(tests: TestRound, n: int) -> Expr:
-    place, shift, mask = columns(f"place{n}", f"shift{n}", f"mask{n}")
-    loose = pick(place, dict(enumerate(columns(*tests.columns))))
-    words = {field.column for field in tests.fields if field.bits}
-    if not words:
-        return loose
-    word = pick(place, {i: column(name) for i, name in enumerate(tests.columns) if name in words})
-    unpacked = sql("(:word >> :shift) & :mask", word=word, shift=shift, mask=mask)
-    if tests.has_gaps:
-        unpacked = sql("NULLIF(:bits, 0)", bits=unpacked)
-    if len(words) == len(tests.columns):
-        return unpacked
-    return case([(sql(":mask > 0", mask=mask), unpacked)], loose)
+    return chosen_field(tests.columns, tests.fields, *columns(f"place{n}", f"shift{n}", f"mask{n}"))
 
 
 def _branch(tests: TestRound, n: int) -> Expr:

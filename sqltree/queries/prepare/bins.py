@@ -103,7 +103,7 @@ def drawn(rows: Relation, values: Sequence[tuple[Expr, float, bool]], seed: int,
     return query(
         "SELECT * FROM (SELECT keyed.*, :sum + :phase AS hashed FROM :rows AS keyed) AS hashed_rows "
         "WHERE :squared - FLOOR(:squared) < :chance",
-        sum=_mixed(values, 2.0**24),
+        sum=mixed(values, 2.0**24),
         phase=(seed + 1) * GOLDEN_RATIO % 1,
         rows=rows,
         squared=squared,
@@ -111,7 +111,8 @@ def drawn(rows: Relation, values: Sequence[tuple[Expr, float, bool]], seed: int,
     )
 
 
-def _mixed(values: Sequence[tuple[Expr, float, bool]], scale: float) -> Expr:
+def mixed(values: Sequence[tuple[Expr, float, bool]], scale: float) -> Expr:
+    """Sum values with unrelated large factors, so that the sum's fractional part is as good as random."""
     terms = []
     for position, (key, size, has_gaps) in enumerate(values, start=1):
         factor = scale * (1 + position * GOLDEN_RATIO % 1)
@@ -126,7 +127,7 @@ def sample(rows: Relation, features: Mapping[int, FeatureProfile], share: float)
     """Pick about a share of the keyed rows by their values alone: the same in any order and on any engine."""
     values = [(key_column(i), max(abs(x.low), abs(x.high)), x.has_gaps) for i, x in features.items()]
     # The constant keeps rows of zeros, which are often many, out of the sample.
-    hashed = sql(":terms + :phase", terms=_mixed(values, 2.0**30), phase=GOLDEN_RATIO)
+    hashed = sql(":terms + :phase", terms=mixed(values, 2.0**30), phase=GOLDEN_RATIO)
     return query(
         "SELECT :keys FROM (SELECT keyed.*, :hashed AS hashed FROM :rows AS keyed) AS hashed_rows "
         "WHERE hashed - FLOOR(hashed) < :share",

@@ -2,16 +2,17 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import cast
 
 from sqlglot import exp
 
-from sqltree.model import Feature, Value
+from sqltree.model import Feature, Split, Test, Value
+from sqltree.queries.predicates import Predicates
 from sqltree.queries.prepare.user_rows import UserRows
 from sqltree.queries.unpivot import FeatureGrouping, RowsWith
 from sqltree.queries.values import compared, spelled
-from sqltree.sql.build import Expr, column, integer, left_join, named, sql
+from sqltree.sql.build import Expr, case, column, integer, left_join, named, sql
 from sqltree.sql.constants import constant_rows
 
 # Up to this many levels, comparing with each is quicker than a join.
@@ -34,6 +35,14 @@ class FeatureProfile:
     ranked: bool = False  # a DOUBLE cannot stand for these values, so their ranks do
     has_nan: bool = False
     levels: tuple[Value, ...] = ()
+    level_rows: tuple[int, ...] = ()  # in the sorted order of the levels
+    is_ordinal: bool = False  # its levels are in the user's order, and are cut only along it
+    sign: int = 0  # of a monotone constraint, on the mean or on the last class's share
+    given_cut: Test | None = None  # if it stands for this test of the user's; its key is then 1 + the branch
+
+    @property
+    def is_nominal(self) -> bool:
+        return self.feature.categorical and not self.is_ordinal
 
     @property
     def has_whole_keys(self) -> bool:
@@ -83,6 +92,12 @@ def _codes(rows: UserRows, profile: FeatureProfile, name: str) -> exp.Join:
 def _key(rows: UserRows, profile: FeatureProfile) -> Expr:
     if not profile.known:
         return sql("CAST(NULL AS INT)")
+    if test := profile.given_cut:
+        predicates, split = (
+            Predicates([profile.feature], rows.dialect, "s"),
+            Split(replace(test, feature=0), 0),
+        )
+        return case((predicates.takes(split, [i], missing=False), integer(i + 1)) for i in range(2))
     if profile.feature.categorical:
         return rows.lookup(profile.feature, [(x, integer(code)) for code, x in enumerate(profile.levels, 1)])
     if profile.ranked:

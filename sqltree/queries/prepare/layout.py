@@ -1,11 +1,11 @@
 """Where staged rows keep each feature: in a column of its own, or packed with others into a word."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from sqlglot import exp
 
-from sqltree.sql.build import Expr, column, columns, named, sql, total
+from sqltree.sql.build import Expr, case, column, columns, named, pick, sql, total
 
 WORD_BITS = 63
 
@@ -65,6 +65,23 @@ class Layout:
 
 def columns_of(fields: Iterable[Field]) -> list[Expr]:
     return columns(*dict.fromkeys(field.column for field in fields))
+
+
+def chosen_field(
+    names: Sequence[str], fields: Collection[Field], place: Expr, shift: Expr, mask: Expr
+) -> Expr:
+    """Give the value of whichever field is in the column at this `place` among the `names`, in these bits."""
+    loose = pick(place, dict(enumerate(columns(*names))))
+    words = {field.column for field in fields if field.bits}
+    if not words:
+        return loose
+    word = pick(place, {i: column(name) for i, name in enumerate(names) if name in words})
+    unpacked = sql("(:word >> :shift) & :mask", word=word, shift=shift, mask=mask)
+    if any(field.has_gaps for field in fields):
+        unpacked = sql("NULLIF(:bits, 0)", bits=unpacked)
+    if len(words) == len(names):
+        return unpacked
+    return case([(sql(":mask > 0", mask=mask), unpacked)], loose)
 
 
 def narrowed(value: Expr, most: int) -> Expr:

@@ -19,7 +19,7 @@ def target_groups(rows: UserRows, label: Expr, amount: Expr, weight: Expr | None
     if not weight:
         return query(
             """
-            SELECT label, COUNT(*), COUNT(*), MIN(amount), MAX(amount), COUNT(*), 1, 1, 1, COUNT(*), 0
+            SELECT label, COUNT(*), COUNT(*), MIN(amount), MAX(amount), COUNT(*), 1, 1, 1, COUNT(*), 0, 0
             FROM :rows AS labelled GROUP BY label LIMIT :limit
             """,
             rows=rows.select(columns),
@@ -31,7 +31,7 @@ def target_groups(rows: UserRows, label: Expr, amount: Expr, weight: Expr | None
                MIN(CASE WHEN w > 0 THEN amount END), MAX(CASE WHEN w > 0 THEN amount END),
                COUNT(w), MIN(w), MIN(CASE WHEN w > 0 THEN w END), MAX(w),
                SUM(CASE WHEN w BETWEEN 0 AND :most THEN CAST(CEIL(w) AS DOUBLE) END),
-               COUNT(CASE WHEN w <> FLOOR(w) THEN 1 END)
+               COUNT(CASE WHEN w <> FLOOR(w) THEN 1 END), SUM(CASE WHEN w BETWEEN 0 AND 1 THEN w END)
         FROM :rows AS labelled GROUP BY label LIMIT :limit
         """,
         rows=rows.select([*columns, named(weight, "w")]),

@@ -1,5 +1,7 @@
 """Every split that a level's nodes are allowed to make, with its gain."""
 
+from collections.abc import Sequence
+
 from sqlglot import exp
 
 from sqltree.algorithms import C45_MARGIN
@@ -21,8 +23,9 @@ def description(search: Search) -> list[Expr]:
     return columns("feature", *search.candidate_keys, "missing_left", "next_position", *weights)
 
 
-def left_classes(search: Search) -> list[Expr]:
-    return [column(f"left_{name}") for name in search.objective.histogram_sums() if search.gives_classes]
+def left_sums(search: Search) -> list[Expr]:
+    """List the left side's sums besides its weight, if the search gives them."""
+    return [column(f"left_{name}") for name in list(search.form.sums)[1:] if search.gives_sums]
 
 
 def candidate_steps(search: Search) -> dict[str, exp.Query]:
@@ -53,24 +56,32 @@ def two_way_splits(search: Search) -> exp.Query:
         "SELECT node, :description, :gain AS gain FROM sides WHERE :allowed",
         description=[
             *description(search),
-            *left_classes(search),
+            *left_sums(search),
             *([_left_branch(search)] if search.follows_rpart else []),
         ],
         gain=gain,
         allowed=is_allowed(search),
     )
-    if search.discounted:
+    if search.node_columns:
         result.append("joins", exp.Join(this=exp.table_("nodes"), using=[exp.to_identifier("node")]))
     return result
 
 
 def is_allowed(search: Search) -> Expr:
     """Give the condition that a row of `sides` must meet."""
-    conditions = [sql("left_weight > 0 AND right_weight > 0")]
+    conditions = [sql("left_weight > 0 AND right_weight > 0"), *search.objective.can_split()]
     heavy_enough = "left_weight >= :least AND right_weight >= :least"
-    if search.min_leaf > 1:
+    if search.min_leaf > 1 or search.has_own_min_leaf:
         enough = "left_row_count >= :least AND right_row_count >= :least"
-        conditions.append(sql(enough if search.form.counts_rows else heavy_enough, least=search.min_leaf))
+        rows = column("min_leaf") if search.has_own_min_leaf else search.min_leaf
+        conditions.append(sql(enough if search.form.counts_rows else heavy_enough, least=rows))
+    if search.has_min_weight:
+        conditions.append(sql(heavy_enough, least=column("min_weight")))
+    if search.given_cuts:
+        conditions.append(sql("NOT :given OR next_position IS NOT NULL", given=among(search.given_cuts)))
+    for features, sides in ((search.rising, ("left_", "right_")), (search.falling, ("right_", "left_"))):
+        if features:
+            conditions.append(_is_in_order(features, *map(search.objective.mean, sides)))
     if search.min_cases:
         unit = search.objective.fixed_point.unit
         least = sql(
@@ -85,6 +96,16 @@ def is_allowed(search: Search) -> Expr:
         is_apart = "NOT :spaced OR position + :spacing < next_position"
         conditions.append(sql(is_apart, spaced=among(search.spaced), spacing=C45_SPACING))
     return all_of(conditions)
+
+
+def _is_in_order(features: Sequence[int], low: Expr, high: Expr) -> Expr:
+    """Hold a cut of these features to the order and the node's bounds. Missing values have no order."""
+    return sql(
+        "NOT :among OR next_position IS NULL OR (:low BETWEEN least_mean AND :high AND :high <= most_mean)",
+        among=among(features),
+        low=low,
+        high=high,
+    )
 
 
 def _left_branch(search: Search) -> Expr:

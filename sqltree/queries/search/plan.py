@@ -36,8 +36,15 @@ class Search:
     min_gain: float | None = None  # for each unit of weight
     heavy_classes: tuple[int, ...] = ()  # to order the levels by, where there are too many for all subsets
     discounted: tuple[int, ...] = ()  # features that lose, for each level, their node's `chance_gain`
-    gives_classes: bool = False  # a winner comes with the rows of each class on its left side
+    gives_sums: bool = False  # a winner comes with all the sums of its left side
     count_bits: int = 0  # if the sums are counts of so many bits, several can share one running sum
+
+    # Constraints
+    has_own_min_leaf: bool = False  # each node has its `min_leaf`, in place of the one above
+    has_min_weight: bool = False  # each node has a `min_weight` for its children
+    rising: tuple[int, ...] = ()  # features along which the mean may not fall. It stays within bounds
+    falling: tuple[int, ...] = ()
+    given_cuts: tuple[int, ...] = ()  # features that stand for a cut of the user's, and are used on demand
 
     # rpart's rules
     follows_rpart: bool = False
@@ -51,6 +58,14 @@ class Search:
     @property
     def objective(self) -> Objective:
         return self.form.objective
+
+    @property
+    def node_columns(self) -> list[str]:
+        """The columns that the search reads in the step `nodes`."""
+        is_monotone = bool(self.rising or self.falling)
+        wanted = {"chance_gain": bool(self.discounted), "least_mean": is_monotone, "most_mean": is_monotone}
+        wanted |= {"min_leaf": self.has_own_min_leaf, "min_weight": self.has_min_weight}
+        return [name for name, is_read in wanted.items() if is_read]
 
     @property
     def ranks_levels(self) -> bool:

@@ -8,7 +8,7 @@ from sqlglot import exp
 from sqltree.algorithms import C45_MARGIN
 from sqltree.objectives.classification import entropy
 from sqltree.queries.histograms.histogram import among
-from sqltree.queries.search.candidates import candidate_steps, description, left_classes
+from sqltree.queries.search.candidates import candidate_steps, description, left_sums
 from sqltree.queries.search.plan import Search
 from sqltree.sql.build import Expr, column, columns, duckdb_query, sql, table, union_all, with_steps
 
@@ -34,17 +34,17 @@ class Winner(NamedTuple):
     known_weight: float
     node_weight: float
     left_branch: int  # as rpart sees it
-    left_classes: Sequence[float]  # if the search gives them; of two classes, the second alone
+    left_sums: Sequence[float]  # those after the weight, if the search gives them
     levels: Sequence[tuple[float, float]] | None  # for a prefix or a subset: each level's share and code
 
 
 def best_splits(search: Search) -> exp.Query:
-    """Choose each node's split. If the search discounts features, it reads `chance_gain` in `nodes`."""
+    """Choose each node's split. It reads the search's `node_columns` in `nodes`."""
     steps = candidate_steps(search)
     steps |= (_by_gain_ratio if search.by_gain_ratio else _by_gain)(search, steps)
     known = {each.name for each in description(search)} | ({"left_branch"} if search.follows_rpart else set())
     fields = [column(name) if name in known else sql("0") for name in Winner._fields[1:-2]]
-    fields.append(exp.Array(expressions=left_classes(search)))
+    fields.append(exp.Array(expressions=left_sums(search)))
     template = "SELECT node, :fields, NULL FROM winners"
     if search.ranks_levels:
         template = """

@@ -1,17 +1,18 @@
 """Counting some nodes' stored rows by feature and bin, in the shape that is quickest for their number."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from sqlglot import exp
 
-from sqltree.engines.base import Workspace
+from sqltree.engines.base import Workspace, by_column
 from sqltree.engines.scratch import Scratch
 from sqltree.objectives.totals import Totals
 from sqltree.queries.histograms import counts
 from sqltree.queries.histograms.histogram import HistogramFormat
-from sqltree.queries.prepare.layout import Layout
+from sqltree.queries.prepare.layout import Layout, columns_of
 from sqltree.sql.build import Relation
 from sqltree.training.grouping import feature_grouping
+from sqltree.training.histograms.source import OpenNode
 
 # A histogram with more sums than this is quicker to make from counts than from single rows.
 MAX_SUMS_OF_SINGLE_ROWS = 4
@@ -39,7 +40,7 @@ class Counter:
         table = engine.constants({"node": list(nodes), **places, **scales})
         wanted = table if has_others or scales or cells_of > 1 else None
         counted = rows
-        if wanted or cells_of:
+        if wanted or cells_of or form.objective.row_sums():
             counted = counts.counted_rows(rows, wanted, counts.row_values(form, layout.bins, cells_of))
         if not grouping.reads_once(features) and (wanted or not isinstance(rows, exp.Table)):
             counted = self._scratch.replace(counted, "counted", "Set aside the rows that are to be counted.")
@@ -47,6 +48,17 @@ class Counter:
         if skips_grouping:
             return counts.each_value(grouping, counted, layout, form)
         return counts.counts(grouping, counted, layout, form, table)
+
+    def count_drawn(self, rows: Relation, form: HistogramFormat, nodes: Sequence[OpenNode]) -> Relation:
+        """Give the counts of the features that each of these nodes may use."""
+        constants, layout = self._engine.constants, self._layout
+        places = {each.name: place for place, each in enumerate(columns_of(layout.bins))}
+        fields = [(i, places[field.column], field.shift, field.mask) for i, field in enumerate(layout.bins)]
+        pairs = [(node.number, *fields[index]) for node in nodes for index in node.limits.features or ()]
+        scales = form.objective.scale_columns([node.totals for node in nodes])
+        scaled = constants({"node": [node.number for node in nodes], **scales}) if scales else None
+        drawn = constants(by_column("node feature place shift mask", pairs))
+        return counts.drawn_values(rows, layout, form, scaled, drawn)
 
     def close(self) -> None:
         self._scratch.clear()

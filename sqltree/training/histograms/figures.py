@@ -1,5 +1,6 @@
 """Giving a grown tree's nodes the figures of other rows than those that it was grown on."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
 
@@ -13,27 +14,29 @@ from sqltree.training.histograms.routing import leaves_rows_waiting
 from sqltree.training.histograms.rows import RoutedRows
 
 
-def recount(tree: Tree, rows: RoutedRows, objective: Objective) -> Tree:
-    """Give the same splits, with every node's figures taken from these rows, a level at a time."""
-    nodes, descent, level = list(tree.nodes), Descent(rows, objective), {0: 0}
+def recount(trees: Sequence[Tree], rows: RoutedRows, objective: Objective) -> list[Tree]:
+    """Give the same splits, with every node's figures taken from the rows in its root, a level at a time."""
+    nodes, descent = [list(tree.nodes) for tree in trees], Descent(rows, objective, len(trees))
+    level = {root: (own, 0) for root, own in enumerate(nodes)}
     while True:
-        for number, index in level.items():
-            nodes[index] = _with_figures(nodes[index], objective, descent[number])
-        splits = [(number, split) for number, index in level.items() if (split := nodes[index].split)]
+        for number, (own, index) in level.items():
+            own[index] = _with_figures(own[index], objective, descent[number])
+        splits = [(number, split) for number, (own, index) in level.items() if (split := own[index].split)]
         if not splits:
             rows.close()
-            return Tree(tuple(nodes))
-        level = {
-            number: child
-            for move in descent.step(splits)
-            for number, child in zip(move.children, nodes[level[move.node]].children, strict=True)
-        }
+            return [Tree(tuple(own)) for own in nodes]
+        parents, level = level, {}
+        for move in descent.step(splits):
+            own, index = parents[move.node]
+            level |= {
+                number: (own, child) for number, child in zip(move.children, own[index].children, strict=True)
+            }
 
 
 def recount_at_leaves(tree: Tree, rows: RecountedRows, objective: Objective) -> Tree:
     """Do the same in one pass, by adding the leaves up, unless rows are spread on the way."""
     if any(node.split and leaves_rows_waiting(node.split, rows.layout.keys) for node in tree.nodes):
-        return recount(tree, rows, objective)
+        return recount([tree], rows, objective)[0]
     rows.route_to_leaves(tree)
     totals = add_up_nodes(rows, objective, dict.fromkeys(tree.leaves, objective.no_rows))
     for index, node in reversed(list(enumerate(tree.nodes))):

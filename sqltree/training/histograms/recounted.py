@@ -39,11 +39,15 @@ class RecountedSource(HistogramSource):
         )
         self._counts = pd.DataFrame()  # of the present level's `_counted` nodes
         self._counted: dict[int, Totals] = {}
+        self._histograms: Relation | None = None
         self._descent = Descent(rows, form.objective, roots, add_up=self._count_with_totals)
         self.roots = [self._descent[root] for root in range(roots)]
 
     def histograms(self, open_nodes: Sequence[OpenNode]) -> Relation:
-        return self._level.make({node.number: node.totals for node in open_nodes}, self._count, keep=True)
+        if self._histograms is None:  # a second search of a level is for some of the same nodes
+            nodes = {node.number: node.totals for node in open_nodes}
+            self._histograms = self._level.make(nodes, self._count, keep=True)
+        return self._histograms
 
     def branch_histograms(self, splits: Mapping[int, Split], form: HistogramFormat) -> Relation:
         rows = copy(self._rows)
@@ -56,7 +60,7 @@ class RecountedSource(HistogramSource):
 
     def descend(self, splits: Mapping[int, Split], *, is_last: bool) -> dict[int, dict[int, Totals]]:
         descent, parents, children = self._descent, self._descent.totals, {}
-        self._counted = {}
+        self._counted, self._histograms = {}, None
         moves = descent.route(splits.items())
         # Fragments need a pass of their own, once the other rows have shown each branch's share.
         can_count_now = not is_last and not any(self._may_wait(x) and not x.weights for x in moves)

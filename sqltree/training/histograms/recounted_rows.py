@@ -15,6 +15,7 @@ from sqltree.model.tree import branch_count
 from sqltree.queries.histograms import reaching, routes
 from sqltree.queries.prepare import staging
 from sqltree.queries.prepare.layout import Layout
+from sqltree.queries.prepare.staging import ONE_ROOT, Roots
 from sqltree.queries.unpivot import RowsWith, fenced
 from sqltree.sql.build import Relation, as_query, named, table, with_steps
 from sqltree.training.histograms.routing import Move, leaves_rows_waiting
@@ -157,17 +158,13 @@ class SourceRows(TrainingRows):
         self._layout = layout
         self._keyed = keyed
 
-    def start(
-        self, hidden: Sequence[int] = (), *, held_out: bool = False, needs_feature: bool = False
-    ) -> RecountedRows:
+    def start(self, roots: Roots = ONE_ROOT) -> RecountedRows:
         keyed = self._keyed
-        if hidden or needs_feature:
+        if roots != ONE_ROOT:
             everything = keyed(range(len(self._layout.keys)))
-            rows = staging.at_roots(
-                everything, self._layout, self._space.engine.constants, hidden, held_out, needs_feature
-            )
+            rows = staging.at_roots(everything, self._layout, self._space.engine.constants, roots)
             keyed = lambda _: rows  # noqa: E731
-        return RecountedRows(self._space, self._encoding, self._layout, keyed, len(hidden) or 1)
+        return RecountedRows(self._space, self._encoding, self._layout, keyed, roots.count)
 
 
 def _trees_to(ends: Mapping[int, _Path]) -> dict[int, Tree]:

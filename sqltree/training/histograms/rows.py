@@ -7,6 +7,7 @@ from sqlglot import exp
 
 from sqltree.engines.base import Constants, Row, Workspace
 from sqltree.queries.prepare.layout import Layout
+from sqltree.queries.prepare.staging import ONE_ROOT, Roots
 from sqltree.sql.build import Relation
 from sqltree.training.histograms.routing import Move
 
@@ -41,10 +42,5 @@ class TrainingRows(ABC):
     """All the training rows. Each pass over them starts from here."""
 
     @abstractmethod
-    def start(
-        self, hidden: Sequence[int] = (), *, held_out: bool = False, needs_feature: bool = False
-    ) -> RoutedRows:
-        """Start a tree for each `hidden` fold, with that fold's rows if `held_out`, or else the others'.
-
-        With no folds, one tree gets all the rows. A row that `needs_feature` and lacks them all is left out.
-        """
+    def start(self, roots: Roots = ONE_ROOT) -> RoutedRows:
+        """Put the rows in the roots of some trees."""

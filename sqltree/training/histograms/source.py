@@ -5,9 +5,22 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from sqltree.model import Split
+from sqltree.model.estimates import UNBOUNDED, Bounds
 from sqltree.objectives.totals import Totals
 from sqltree.queries.histograms.histogram import HistogramFormat
 from sqltree.sql.build import Relation
+
+
+class Limits(NamedTuple):
+    """What a node's split must keep to."""
+
+    min_leaf_rows: int = 1
+    min_leaf_weight: float = 0.0
+    bounds: Bounds = UNBOUNDED  # of its children's means, if it splits on a monotone feature
+    features: Sequence[int] | None = (
+        None  # those that it may use, if not all. A level's nodes are alike in this
+    )
+    is_forced: bool = False  # the user asked for a split on that feature
 
 
 class OpenNode(NamedTuple):
@@ -17,6 +30,7 @@ class OpenNode(NamedTuple):
     tree: int
     place: int  # among all the nodes that the grower has made
     totals: Totals
+    limits: Limits = Limits()
 
 
 class HistogramSource(ABC):
@@ -27,7 +41,10 @@ class HistogramSource(ABC):
 
     @abstractmethod
     def histograms(self, open_nodes: Sequence[OpenNode]) -> Relation:
-        """Sum these nodes' rows by feature and bin. The result lasts until the next call."""
+        """Sum these nodes' rows by feature and bin. The result lasts until the next call.
+
+        It may hold more than was asked for, where the nodes may use only some features.
+        """
 
     @abstractmethod
     def branch_histograms(self, splits: Mapping[int, Split], form: HistogramFormat) -> Relation:

@@ -45,11 +45,13 @@ class StoredSource(HistogramSource):
         self._lighter_rows = StoredRows(rows.space, rows.layout, rows.relation)  # those of `_lighter_nodes`
         self._counter = Counter(spaces.data, rows.layout)
         min_rows = self._engine.tuning.min_subtracted_rows if has_few_bins else math.inf
-        self._level = LevelHistograms(
-            spaces.local, form, min_rows, are_bins_whole=all(x.bits for x in rows.layout.bins)
-        )
+        self._are_bins_whole = all(field.bits for field in rows.layout.bins)
+        self._level = LevelHistograms(spaces.local, form, min_rows, are_bins_whole=self._are_bins_whole)
 
     def histograms(self, open_nodes: Sequence[OpenNode]) -> Relation:
+        if open_nodes[0].limits.features is not None:  # children draw other features, so none is subtracted
+            counts = self._counter.count_drawn(self._rows.relation, self._form, open_nodes)
+            return histograms(self._form, counts, are_bins_whole=self._are_bins_whole)
         nodes, rows = {node.number: node.totals for node in open_nodes}, self._rows
         values = sum(totals.stored_rows for totals in nodes.values()) * len(rows.layout.bins)
         keep = bool(self._refiner) or values >= self._engine.tuning.min_stored_values

@@ -11,6 +11,7 @@ from sqltree.objectives.fixed_point import FixedPoint
 from sqltree.queries.histograms import routes
 from sqltree.queries.prepare import staging
 from sqltree.queries.prepare.layout import Layout
+from sqltree.queries.prepare.staging import ONE_ROOT, Roots
 from sqltree.sql.build import Relation, select
 from sqltree.training.histograms.routing import Move, split_tables
 from sqltree.training.histograms.rows import RoutedRows, TrainingRows
@@ -58,10 +59,6 @@ class StagedTable(TrainingRows):
             if not sums[0] or fixed_point.sizes(sums)[1] != fixed_point.rows:
                 raise SourceChangedError
 
-    def start(
-        self, hidden: Sequence[int] = (), *, held_out: bool = False, needs_feature: bool = False
-    ) -> StoredRows:
-        rows = staging.at_roots(
-            self.table, self.layout, self.space.engine.constants, hidden, held_out, needs_feature
-        )
+    def start(self, roots: Roots = ONE_ROOT) -> StoredRows:
+        rows = staging.at_roots(self.table, self.layout, self.space.engine.constants, roots)
         return StoredRows(self.space, self.layout, rows)

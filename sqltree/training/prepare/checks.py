@@ -5,12 +5,16 @@ from collections.abc import Sequence
 
 from sqltree import terms
 from sqltree.algorithms import Algorithm
-from sqltree.errors import ColumnError, warn
+from sqltree.errors import ColumnError, DataError, warn
 from sqltree.model import Model
 from sqltree.queries.prepare.keys import FeatureProfile
+from sqltree.training.prepare.target import Target
 
 # In fewer rows, one feature can be perfect by chance.
 LEAK_MIN_ROWS = 20
+
+TINY_LEAF_ROWS = 10
+MANY_TINY_LEAVES = 10
 
 
 def check_features(algorithm: Algorithm, features: Sequence[FeatureProfile]) -> None:
@@ -28,6 +32,16 @@ def check_features(algorithm: Algorithm, features: Sequence[FeatureProfile]) -> 
             )
         if profile.feature.kind == "text":
             warn_of_lookalikes(name, [str(level) for level in profile.levels])
+
+
+def check_counts(algorithm: Algorithm, target: Target) -> None:
+    """Refuse a target that the Poisson deviance has no meaning for."""
+    if "poisson" in (algorithm.criterion, algorithm.loss) and (target.low < 0 or target.high <= 0):
+        fault = f"goes down to {target.low:g}" if target.low < 0 else "is always 0"
+        raise DataError(
+            f"The target {target.feature.name!r} {fault}, and poisson needs counts or rates from 0, "
+            "not all 0. Use squared_error."
+        )
 
 
 def check_holdout(algorithm: Algorithm, rows: int) -> None:
@@ -61,3 +75,32 @@ def warn_of_leak(model: Model) -> None:
             f"{name!r} alone predicts {model.target.name!r} perfectly, which is the usual sign of a leak. "
             f"If it is not known before the target is, leave it out with {terms.keyword('exclude')}."
         )
+
+
+def warn_of_one_label(model: Model) -> None:
+    """Warn if the tree tells risks apart, but every leaf predicts the commonest class."""
+    tree = model.named_tree
+    is_steerable = model.algorithm == "cart" and model.decision_threshold is None
+    if (
+        is_steerable
+        and model.classes
+        and len(tree.leaves) > 2
+        and len({tree.labels[i] for i in tree.leaves}) == 1
+    ):
+        warn(
+            f"Every leaf predicts {tree.prediction(0)!r}, though their probabilities differ. Use the "
+            f"probability, or name the event with {terms.parameter('positive_class')} and its cut-off "
+            f"with {terms.parameter('decision_threshold')}."
+        )
+
+
+def advice_on_size(model: Model) -> str | None:
+    """Suggest pruning, if a CART tree has many leaves of very few rows."""
+    tree = model.tree
+    tiny = sum(tree.nodes[leaf].rows < TINY_LEAF_ROWS for leaf in tree.leaves)
+    if model.algorithm != "cart" or tiny < max(MANY_TINY_LEAVES, len(tree.leaves) / 5):
+        return None
+    return (
+        f"{tiny:,} of its {len(tree.leaves):,} leaves have fewer than {TINY_LEAF_ROWS} rows. "
+        f"{terms.setting('prune', 'auto')} gives a smaller tree, which usually does better on new rows."
+    )

@@ -1,6 +1,6 @@
 """How each feature's values become the numbers that training compares: its keys, or else its bins."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from sqltree.algorithms import Algorithm
@@ -10,11 +10,16 @@ from sqltree.queries.prepare.keys import FeatureProfile, key_column
 from sqltree.queries.prepare.user_rows import UserRows
 from sqltree.sql.build import Expr, sql
 from sqltree.training.prepare.binning import choose_bins
+from sqltree.training.prepare.steering import Steering
 from sqltree.training.prepare.target import Target
 
 # max_bins="auto" is exact up to this many rows, and has AUTO_BINS bins past it.
 SMALL_TABLE_ROWS = 100_000
 AUTO_BINS = 255
+
+# prune="auto" grows many trees, so it takes to bins sooner.
+TUNED_EXACT_ROWS = 3_000
+TUNED_BINS = 100
 
 
 @dataclass(frozen=True)
@@ -70,12 +75,18 @@ def encode(
     spaces: Workspaces,
     algorithm: Algorithm,
     target: Target,
-    features: Sequence[FeatureProfile],
+    steering: Steering,
     may_refine: bool,
 ) -> Encoding:
     """Choose the bins: those that were asked for, or those that make an exact search quicker."""
-    rows, tuning = target.rows, spaces.data.engine.tuning
-    automatic = AUTO_BINS if rows > SMALL_TABLE_ROWS else None
+    rows, tuning, features = target.rows, spaces.data.engine.tuning, steering.profiles
+    largest = rows
+    if steering.segment_feature is not None:
+        segments = features[steering.segment_feature]
+        largest = max([*segments.level_rows, rows - segments.known])
+    automatic = AUTO_BINS if largest > SMALL_TABLE_ROWS or algorithm.ensemble else None
+    if algorithm.prune == "auto" and TUNED_EXACT_ROWS < largest <= SMALL_TABLE_ROWS:
+        automatic = TUNED_BINS
     max_bins = automatic if algorithm.max_bins == "auto" else algorithm.max_bins
     ordered = {i: each for i, each in enumerate(features) if each.known and not each.feature.categorical}
     keys_to_sort = rows * sum(not each.has_at_most_keys(AUTO_BINS) for each in ordered.values())

@@ -1,5 +1,6 @@
 """What each feature's column holds: its gaps, and its range or its levels."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import MAXYEAR, MINYEAR, UTC, date, datetime, time
 from decimal import Decimal
@@ -157,9 +158,19 @@ def _categorical(
                 f"{feature.name!r} has more than {MAX_LEVELS:,} levels, which is the limit. "
                 f"Group its rare levels, or leave it out with {terms.keyword('exclude')}."
             )
-        levels = tuple(sorted({source.unmarked(space.engine.value(level, feature.kind)) for level in counts}))
+        sizes = Counter[Value]()
+        for level, count in counts.items():
+            sizes[source.unmarked(space.engine.value(level, feature.kind))] += count
+        levels = tuple(sorted(sizes))
         profiles[index] = FeatureProfile(
-            feature, column.engine_type, known, known < rows, low=1.0, high=float(len(levels)), levels=levels
+            feature,
+            column.engine_type,
+            known,
+            known < rows,
+            low=1.0,
+            high=float(len(levels)),
+            levels=levels,
+            level_rows=tuple(map(sizes.__getitem__, levels)),
         )
     return profiles
 

@@ -23,6 +23,7 @@ class RowNumbers:
     folds: int = 0  # to cross-validate on
     held_out: float = 0.0  # the share to validate on
     fold_column: FeatureProfile | None = None
+    segment_feature: int | None = None  # each segment is dealt into folds on its own
 
     def keyed_layout(self) -> Layout:
         gaps = list(enumerate(each.has_gaps for each in self.encoding.features))
@@ -93,7 +94,8 @@ class RowNumbers:
         if not self.folds and not self.held_out:
             return []
         features = map(self.encoding.compared, range(len(self.encoding.features)))
-        dealt = staging.dealt([column("target"), *features, *columns(*self.fixed_point.columns)])
+        segment = None if self.segment_feature is None else key_column(self.segment_feature)
+        dealt = staging.dealt([column("target"), *features, *columns(*self.fixed_point.columns)], segment)
         if self.folds:
             return [sql("CAST(FLOOR(:dealt * :folds) + 1 AS INT) AS fold", dealt=dealt, folds=self.folds)]
         share = float(self.held_out)

@@ -15,6 +15,7 @@ from sqltree.model.columns import NUMBER_KINDS
 from sqltree.objectives.classification import Entropy, Gini
 from sqltree.objectives.fixed_point import EXACT_TOTAL, FixedPoint, largest_unit
 from sqltree.objectives.objective import Objective
+from sqltree.objectives.poisson import Poisson
 from sqltree.objectives.regression import SquaredError
 from sqltree.queries.prepare import profile
 from sqltree.queries.prepare.user_rows import UserRows
@@ -58,7 +59,9 @@ class Target:
     def objective(self, criterion: str, fixed_point: FixedPoint) -> Objective:
         if criterion == "squared_error":
             return SquaredError(fixed_point, self.low, self.high)
-        return {"gini": Gini, "entropy": Entropy}[criterion](fixed_point, len(self.classes))
+        if criterion == "poisson":
+            return Poisson(fixed_point, self.low, self.high)
+        return (Gini if criterion == "gini" else Entropy)(fixed_point, len(self.classes))
 
     def admits(self) -> Expr:
         """Give the condition that the column `target` holds an outcome that the profile allows for."""
@@ -81,6 +84,7 @@ class _Group(NamedTuple):
     heaviest: float
     ceilings: float | None
     fractional: int
+    small_total: float | None  # of the weights up to 1
 
 
 def infer_task(space: Workspace, source: UserRows, feature: Feature) -> Task:
@@ -115,6 +119,7 @@ def read_target(
     _check_target(feature, groups, unlabelled)
     if weight:
         _check_weights(weight.name, groups)
+        row_weight, groups = _as_counts(row_weight, groups)
     if unlabelled:
         warn_of_unlabelled(feature.name, unlabelled)
         source = source.where(sql(":y IS NOT NULL", y=value))
@@ -150,6 +155,21 @@ def read_target(
     class_rows = tuple(sizes.get(label, 0) for label in classes)
     class_weights = tuple(by_class.values())
     return Target(feature, source, rows, outcome, weights, classes, class_weights, low, high, class_rows)
+
+
+def _as_counts(weight: Expr, groups: list[_Group]) -> tuple[Expr, list[_Group]]:
+    """Scale weights that sum to 1 so that they average 1. They are shares, as AdaBoost's are, not counts."""
+    rows, heaviest = sum(group.counted for group in groups), max(group.heaviest for group in groups)
+    if heaviest >= 1 or not math.isclose(sum(group.small_total or 0 for group in groups), 1, abs_tol=1e-6):
+        return weight, groups
+    if all(group.lightest in (heaviest, None) for group in groups):  # exactly 1, which a product might miss
+        whole = [x._replace(lightest=1.0, heaviest=1.0, ceilings=x.counted, fractional=0) for x in groups]
+        return sql("CEIL(:weight)", weight=weight), whole
+    scaled = [
+        x._replace(lightest=(x.lightest or 0) * rows, heaviest=x.heaviest * rows, ceilings=2.0 * rows)
+        for x in groups
+    ]
+    return sql(":weight * :rows", weight=weight, rows=float(rows)), scaled
 
 
 def _weights(value: Expr, groups: Sequence[tuple[_Group, float]]) -> Weights:

@@ -1,7 +1,6 @@
 """Putting a fit together: its objective, its encoding, and its rows as numbers."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sqltree.algorithms import Algorithm
@@ -15,6 +14,7 @@ from sqltree.training.histograms.stored_rows import StagedTable
 from sqltree.training.prepare.encoding import Encoding, encode
 from sqltree.training.prepare.numbering import RowNumbers
 from sqltree.training.prepare.sampling import plan_sample
+from sqltree.training.prepare.steering import Steering
 from sqltree.training.prepare.target import Target
 
 
@@ -22,6 +22,8 @@ from sqltree.training.prepare.target import Target
 class TrainingSet:
     """What `prepare` makes. Each later stage is given only the parts that it needs."""
 
+    target: Target
+    steering: Steering
     encoding: Encoding
     form: HistogramFormat
     rows: TrainingRows  # to grow and prune on
@@ -30,35 +32,51 @@ class TrainingSet:
     lightest_weight: float
     unsampled: tuple[SourceRows, Objective] | None  # all the rows, if `rows` are a sample
 
+    @property
+    def segment_sizes(self) -> list[int]:
+        """The number of rows in each segment, or else in the one tree."""
+        if self.steering.segment_feature is None:
+            return [self.size]
+        profile = self.encoding.features[self.steering.segment_feature]
+        return [*profile.level_rows, *[self.size - profile.known] * profile.has_gaps]
+
 
 def prepare(
     spaces: Workspaces,
     algorithm: Algorithm,
     target: Target,
-    features: Sequence[FeatureProfile],
+    steering: Steering,
     fold_column: FeatureProfile | None = None,
 ) -> TrainingSet:
     """Choose the sample, the bins and the units. In DuckDB, stage the rows."""
-    space, classes = spaces.data, len(target.classes)
+    space, classes, features = spaces.data, len(target.classes), steering.profiles
     tuning, stores = space.engine.tuning, space.engine.stores_rows
     sample = plan_sample(algorithm, target, features)
     drawn, size = (sample.target, sample.rows) if sample else (target, target.rows)
     is_multiway = algorithm.categorical_split == "multiway" and any(each.levels for each in features)
     has_class_rows = not is_multiway and tuning.has_class_rows(classes, size)
-    # Surrogates and C4.5's penalty need every key's sums, so their exact search cannot start from bins.
-    may_refine = stores and algorithm.missing == "learn" and not has_class_rows
-    encoding = encode(spaces, algorithm, target, features, may_refine)
+    is_constrained = algorithm.is_constrained or any(each.is_ordinal for each in features)
+    # Surrogates and C4.5's penalty need every key's sums, and the bounds on a bin know no constraints.
+    may_refine = stores and algorithm.missing == "learn" and not has_class_rows and not is_constrained
+    encoding = encode(spaces, algorithm, target, steering, may_refine)
 
     merges = stores and _is_mostly_repeats(encoding, classes)
     spreads = algorithm.missing == "spread" and any(each.has_gaps for each in features)
     fixed_point = drawn.fixed_point(merges=merges, spreads=spreads)
-    counts_rows = fixed_point.is_weighted and algorithm.min_leaf_rows(size) > 1
+    counts_rows = fixed_point.is_weighted and (algorithm.min_leaf_rows(size) > 1 or algorithm.varies_min_leaf)
     form = HistogramFormat(drawn.objective(algorithm.criterion, fixed_point), counts_rows, has_class_rows)
 
-    folds = len(fold_column.levels) if fold_column else int(algorithm.cv) if algorithm.cross_validates else 0
+    folds = len(fold_column.levels) if fold_column else algorithm.folds
     held_out = algorithm.validation_fraction * algorithm.holds_out
     numbers = RowNumbers(
-        encoding, drawn, fixed_point, sample.draw if sample else None, folds, held_out, fold_column
+        encoding,
+        drawn,
+        fixed_point,
+        sample.draw if sample else None,
+        folds,
+        held_out,
+        fold_column,
+        steering.segment_feature,
     )
     rows: TrainingRows
     if stores:
@@ -74,7 +92,15 @@ def prepare(
         objective = target.objective(algorithm.criterion, whole.fixed_point)
         unsampled = SourceRows(space, encoding, whole.keyed_layout(), whole.keyed), objective
     return TrainingSet(
-        encoding, form, rows, size, folds, drawn.weights.lightest if drawn.weights else 1.0, unsampled
+        target,
+        steering,
+        encoding,
+        form,
+        rows,
+        size,
+        folds,
+        drawn.weights.lightest if drawn.weights else 1.0,
+        unsampled,
     )
 
 

@@ -10,20 +10,16 @@ from typing import NamedTuple
 from sqltree.algorithms import Algorithm
 from sqltree.model import Node, PruningStep, Tree
 from sqltree.training.pruning.losses import Loss
+from sqltree.training.pruning.metrics import Metric, metric_of
 from sqltree.training.pruning.stackless import Recursive, evaluate
 from sqltree.training.splits.key_splits import OrientedSplit
-
-
-def risk(node: Node) -> float:
-    """Give the weight that a node gets wrong, or its sum of squared errors."""
-    return node.weight - max(node.value) if node.value[1:] else node.weight * node.impurity
 
 
 def risk_floor(algorithm: Algorithm, root: Node, full_root: Node) -> float:
     """Give the risk that a split must save, in a tree on all the rows or on a share of them."""
     if algorithm.cp is None:
         return 0.0 if algorithm.cross_validates else -math.inf
-    return algorithm.cp * risk(full_root) * (root.weight / full_root.weight)
+    return algorithm.cp * metric_of(algorithm).risk(full_root) * (root.weight / (full_root.weight or 1))
 
 
 class _Kept(NamedTuple):
@@ -37,18 +33,20 @@ class Nested:
     """A tree, and for each split that saves more than `floor`, the price of a leaf at which it goes."""
 
     tree: Tree
+    risks: Sequence[float]  # of each node
     floor: float
     complexities: Mapping[int, float]
 
     @classmethod
-    def of(cls, tree: Tree, floor: float) -> "Nested":
+    def of(cls, tree: Tree, metric: Metric, floor: float) -> "Nested":
         settled: dict[int, float] = {}
-        evaluate(_settle(tree.nodes, 0, risk(tree.nodes[0]), floor, settled))
+        risks = list(map(metric.risk, tree.nodes))
+        evaluate(_settle(tree.nodes, risks, 0, risks[0], floor, settled))
         capped: dict[int, float] = {}
         for index in sorted(settled):
             if not index or tree.parents[index] in capped:
                 capped[index] = min(settled[index], capped[tree.parents[index]] if index else math.inf)
-        return cls(tree, floor, capped)
+        return cls(tree, risks, floor, capped)
 
     @property
     def prices(self) -> list[float]:
@@ -67,9 +65,8 @@ class Nested:
         return [running[bisect_left(splits, -price, key=lambda i: -self.complexities[i])] for price in prices]
 
     def table(self) -> list[PruningStep]:
-        nodes, prices = self.tree.nodes, self.prices
-        whole = risk(nodes[0]) or 1.0
-        sizes, risks = self.totals(prices, lambda _: 1), self.totals(prices, lambda index: risk(nodes[index]))
+        prices, whole = self.prices, self.risks[0] or 1.0
+        sizes, risks = self.totals(prices, lambda _: 1), self.totals(prices, self.risks.__getitem__)
         return [
             PruningStep(price / whole, int(leaves), max(error, 0.0) / whole)
             for price, leaves, error in zip(prices, sizes, risks, strict=True)
@@ -77,16 +74,21 @@ class Nested:
 
 
 def _settle(
-    nodes: Sequence[Node], index: int, ceiling: float, floor: float, settled: dict[int, float]
+    nodes: Sequence[Node],
+    risks: Sequence[float],
+    index: int,
+    ceiling: float,
+    floor: float,
+    settled: dict[int, float],
 ) -> Recursive[_Kept]:
     """Find a subtree's complexities, at most `ceiling`, in rpart's one pass. It is near to weakest links."""
-    node, own = nodes[index], risk(nodes[index])
+    node, own = nodes[index], risks[index]
     if not isinstance(node.split, OrientedSplit) or min(own, ceiling) <= floor:
         return _Kept(own, 0, floor)
     left, right = node.children[node.split.left], node.children[1 - node.split.left]
-    kept = {left: (yield _settle(nodes, left, min(own, ceiling) - floor, floor, settled))}
-    hoped = max((own - kept[left].risk) / (kept[left].splits + 1), own - risk(nodes[left]))
-    kept[right] = yield _settle(nodes, right, min(ceiling, hoped) - floor, floor, settled)
+    kept = {left: (yield _settle(nodes, risks, left, min(own, ceiling) - floor, floor, settled))}
+    hoped = max((own - kept[left].risk) / (kept[left].splits + 1), own - risks[left])
+    kept[right] = yield _settle(nodes, risks, right, min(ceiling, hoped) - floor, floor, settled)
 
     def retained() -> _Kept:
         left_over, splits = kept[left].risk + kept[right].risk, kept[left].splits + kept[right].splits + 1
@@ -95,7 +97,7 @@ def _settle(
     for child in sorted((right, left), key=lambda child: kept[child].complexity):
         if retained().complexity <= kept[child].complexity:
             break
-        kept[child] = _Kept(risk(nodes[child]), 0, floor)
+        kept[child] = _Kept(risks[child], 0, floor)
     if retained().complexity <= floor:
         return _Kept(own, 0, floor)
     settled[index] = retained().complexity
@@ -106,8 +108,9 @@ def prune_by_complexity(
     algorithm: Algorithm, tree: Tree, fold_trees: Sequence[Tree], fold_losses: Sequence[Sequence[Loss]]
 ) -> tuple[Tree, list[PruningStep]]:
     """Prune at `cp`, or where the folds' trees do best, and give the table of the subtrees too."""
+    metric, root = metric_of(algorithm), tree.nodes[0]
     full, *folds = (
-        Nested.of(each, risk_floor(algorithm, each.nodes[0], tree.nodes[0])) for each in (tree, *fold_trees)
+        Nested.of(x, metric, risk_floor(algorithm, x.nodes[0], root)) for x in (tree, *fold_trees)
     )
     if not folds:
         return full.at(full.floor), full.table()
@@ -124,7 +127,7 @@ def cross_validated(full: Nested, folds: Sequence[tuple[Nested, Sequence[Loss]]]
         scaled = [price * (fold.tree.nodes[0].weight / root.weight) for price in tried]
         for running, amounts in ((sums, [x.total for x in losses]), (squares, [x.squares for x in losses])):
             running[:] = map(sum, zip(running, fold.totals(scaled, amounts.__getitem__), strict=True))
-    whole = risk(root) or 1.0
+    whole = full.risks[0] or 1.0
     return [
         replace(
             step,

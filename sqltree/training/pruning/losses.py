@@ -9,13 +9,14 @@ from sqlglot import exp
 
 from sqltree.engines.base import Row, Workspace, by_column
 from sqltree.model import Model, Split, Tree
-from sqltree.objectives.objective import Objective
+from sqltree.objectives.fixed_point import FixedPoint
 from sqltree.queries import expressions
 from sqltree.queries.histograms.counts import node_sums
 from sqltree.sql.build import Relation, named, sql
 from sqltree.training.histograms.routing import plan_moves
 from sqltree.training.histograms.rows import RoutedRows
 from sqltree.training.prepare.target import Target
+from sqltree.training.pruning.metrics import Answer, Metric
 
 
 class Loss(NamedTuple):
@@ -26,14 +27,18 @@ class Loss(NamedTuple):
     stopped: float = 0.0  # the part of `total` from rows that go no further down
 
 
-def held_out_losses(rows: RoutedRows, objective: Objective, trees: Sequence[Tree]) -> list[list[Loss]]:
+def held_out_losses(
+    rows: RoutedRows, target: Target, fixed_point: FixedPoint, metric: Metric, trees: Sequence[Tree]
+) -> list[list[Loss]]:
     """Find a loss for each node of each tree. The rows start in the node with their tree's position."""
     losses = [[Loss()] * len(tree.nodes) for tree in trees]
     level = {root: (root, 0) for root, tree in enumerate(trees) if tree.nodes[0].weight}
     while level:
-        trials = [(node, node, objective.answer(trees[t], index)) for node, (t, index) in level.items()]
+        trials = [(node, node, metric.answer(trees[t], index)) for node, (t, index) in level.items()]
         splits = []
-        for node, loss in sorted(_losses(rows.space, rows.fetch, objective, trials).items()):
+        for node, loss in sorted(
+            _losses(rows.space, rows.fetch, target, fixed_point, metric, trials).items()
+        ):
             t, index = level[node]
             losses[t][index] = loss
             if split := _to_one_branch(trees[t], index):
@@ -49,10 +54,9 @@ def held_out_losses(rows: RoutedRows, objective: Objective, trees: Sequence[Tree
     return losses
 
 
-def validation_losses(space: Workspace, target: Target, model: Model) -> list[Loss]:
+def validation_losses(space: Workspace, target: Target, metric: Metric, model: Model) -> list[Loss]:
     """Find a loss for each node, on another table. Its rows find their leaves by the exported SQL."""
     tree, fixed_point = model.named_tree, target.fixed_point()
-    objective = target.objective("gini" if model.classes else "squared_error", fixed_point)
     rows = target.user_rows.select(
         [
             named(expressions.leaf(tree, space.engine.dialect, "s"), "node"),
@@ -62,26 +66,35 @@ def validation_losses(space: Workspace, target: Target, model: Model) -> list[Lo
     )
     trials, size = [], len(tree.nodes)
     for end in expressions.end_nodes(tree):
-        trials.append((size + end, end, objective.answer(tree, end)))
+        trials.append((size + end, end, metric.answer(tree, end)))
         above = end
         while above >= 0:
-            trials.append((above, end, objective.answer(tree, above)))
+            trials.append((above, end, metric.answer(tree, above)))
             above = tree.parents.get(above, -1)
-    found = _losses(space, lambda by_node, purpose: space.fetch(by_node(rows), purpose), objective, trials)
+    found = _losses(
+        space,
+        lambda by_node, purpose: space.fetch(by_node(rows), purpose),
+        target,
+        fixed_point,
+        metric,
+        trials,
+    )
     return [found.get(i, Loss())._replace(stopped=found.get(size + i, Loss()).total) for i in range(size)]
 
 
 def _losses(
     space: Workspace,
     fetch: Callable[[Callable[[Relation], exp.Query], str], list[Row]],
-    objective: Objective,
-    trials: Sequence[tuple[int, int, float]],
+    target: Target,
+    fixed_point: FixedPoint,
+    metric: Metric,
+    trials: Sequence[tuple[int, int, Answer]],
 ) -> dict[int, Loss]:
     """Sum the losses of each trial: a number to report under, a node, and the answer that its rows get."""
-    fixed_point = objective.fixed_point
-    loss, worst = objective.loss([answer for _, _, answer in trials])
+    loss, worst = metric.loss([answer for _, _, answer in trials], target.low, target.high)
     sums = [*fixed_point.precise_sum(loss), *fixed_point.precise_sum(sql("(:loss) * (:loss)", loss=loss))]
-    table = space.engine.constants(by_column("trial node answer", trials))
+    names = " ".join(f"answer{place}" for place in range(len(trials[0][2])))
+    table = space.engine.constants(by_column(f"trial node {names}", [(*x[:2], *x[2]) for x in trials]))
     by_trial = partial(node_sums, nodes=table, keys=["trial"], sums=sums)
     return {
         int(trial): Loss(

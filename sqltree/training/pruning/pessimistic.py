@@ -20,7 +20,7 @@ from sqltree.objectives.objective import Objective
 from sqltree.objectives.totals import Totals
 from sqltree.training.histograms.descent import Descent
 from sqltree.training.histograms.rows import RoutedRows
-from sqltree.training.pruning.complexity import risk
+from sqltree.training.pruning.metrics import wrong_weight
 from sqltree.training.pruning.stackless import Recursive, evaluate
 
 COLLAPSE_MARGIN = 1e-3
@@ -34,7 +34,7 @@ MAX_SWEEPS = 30
 
 def collapse(tree: Tree) -> Tree:
     """Cut each subtree that makes no fewer training errors than its root would."""
-    errors = [risk(node) for node in tree.nodes]
+    errors = [wrong_weight(node) for node in tree.nodes]
     below = list(errors)
     for index, node in reversed(list(enumerate(tree.nodes))):
         if node.children:

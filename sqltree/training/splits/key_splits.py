@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from sqltree.algorithms import C45_MARGIN, Algorithm
-from sqltree.model import Groups, IsMissing, Split, Test, Threshold
+from sqltree.model import Groups, IsMissing, Node, Split, Test, Threshold
 from sqltree.objectives.totals import Totals
 from sqltree.queries.prepare.bins import last_key
 from sqltree.queries.search.plan import SplitKind, gray_subset
@@ -61,24 +61,29 @@ class OrientedSplit(Split):
     left: int = 0  # the branch that rpart calls so. Its rules settle several ties by that
     weights: tuple[float, float] | None = None  # of two children, in stored units, if they are known already
     first_child: Totals | None = None  # likewise
+    is_forced: bool = False  # the user asked for it, so nothing may prune it
 
 
-def winning_split(algorithm: Algorithm, winner: Winner, levels: int) -> OrientedSplit:
+def is_forced(node: Node) -> bool:
+    return isinstance(node.split, OrientedSplit) and node.split.is_forced
+
+
+def winning_split(
+    algorithm: Algorithm, winner: Winner, levels: int, parent: Totals, first_child: Totals | None
+) -> OrientedSplit:
     """Make the split that won, on a feature with so many levels in all."""
     test = _winning_test(algorithm, winner, levels)
-    has_all_rows = winner.left_weight + winner.right_weight == winner.node_weight
-    weights = (winner.left_weight, winner.right_weight) if has_all_rows else None
+    left, right = winner.left_weight, winner.right_weight
+    weights = (left, right) if left + right == winner.node_weight else None
     if algorithm.missing == "spread" or algorithm.missing == "stop":
         return OrientedSplit(test, algorithm.missing, weights=weights)
+    if first_child:  # in boosting, the weights are hessians, which say little of the larger branch
+        left, right = first_child.rows, parent.rows - first_child.rows
     if algorithm.missing == "learn" and winner.known_weight < winner.node_weight:
         missing = 1 - winner.missing_left
-    elif winner.left_weight == winner.right_weight:
-        missing = 1 - winner.left_branch
     else:
-        missing = int(winner.right_weight > winner.left_weight)
-    return OrientedSplit(
-        test, missing, left=winner.left_branch, weights=weights, first_child=_left_totals(winner)
-    )
+        missing = 1 - winner.left_branch if left == right else int(right > left)
+    return OrientedSplit(test, missing, left=winner.left_branch, weights=weights, first_child=first_child)
 
 
 def on_keys(split: Split, encoding: Encoding) -> Split:
@@ -91,15 +96,6 @@ def on_keys(split: Split, encoding: Encoding) -> Split:
 
     missing = "stop" if split.missing == "spread" else split.missing
     return Split(converted(split.test), missing, tuple(map(converted, split.surrogates)))
-
-
-def _left_totals(winner: Winner) -> Totals | None:
-    rows, classes = winner.left_weight, tuple(winner.left_classes)
-    return (
-        Totals(int(rows), rows, rows, (rows - classes[0], *classes) if len(classes) == 1 else classes)
-        if classes
-        else None
-    )
 
 
 def _winning_test(algorithm: Algorithm, winner: Winner, levels: int) -> Test:

@@ -9,9 +9,12 @@ from sqltree.objectives.totals import Totals
 from sqltree.queries.histograms.histogram import HistogramFormat
 from sqltree.queries.search.candidates import C45_SPACING
 from sqltree.queries.search.plan import MAX_EXHAUSTIVE_LEVELS, Search
-from sqltree.training.prepare.encoding import AUTO_BINS, Encoding
+from sqltree.training.prepare.encoding import Encoding
 
 MAX_CLASS_ORDERS = 10
+
+# A plain tree keeps the peers' rule for some levels, and in a large table for many.
+FEW_LEVELS, SOME_LEVELS, MANY_LEVELS = 4, 24, 64
 
 # C4.5 leaves a feature out of its average gain if it has this many levels for each row.
 C45_MANY_VALUED = 0.3
@@ -21,10 +24,9 @@ def plan_search(
     algorithm: Algorithm, encoding: Encoding, form: HistogramFormat, rows: int, tuning: Tuning
 ) -> Search:
     known = {index: each for index, each in enumerate(encoding.features) if each.known}
-    levels = {index: len(each.levels) for index, each in known.items() if each.feature.categorical}
+    levels = {index: len(each.levels) for index, each in known.items() if each.is_nominal}
     has_gaps = any(each.has_gaps for each in encoding.features)
-    by_subset = algorithm.categorical_split == "subset"
-    most_levels = max(encoding.max_bins, AUTO_BINS) if encoding.max_bins and by_subset else math.inf
+    most_levels = _most_trusted_levels(algorithm, rows)
     fixed_point = form.objective.fixed_point
     are_counts = bool(form.objective.labels) and fixed_point.unit == 1 and not fixed_point.is_weighted
     is_large = rows * len(known) >= tuning.min_stored_values
@@ -38,10 +40,13 @@ def plan_search(
         min_leaf=algorithm.min_leaf_rows(rows),
         min_gain=algorithm.min_gain,
         discounted=tuple(index for index, count in levels.items() if count > most_levels),
-        gives_classes=algorithm.missing == "learn"
-        and are_counts
-        and not (fixed_point.columns or form.has_class_rows),
-        count_bits=encoding.rows.bit_length() if are_counts and is_large else 0,
+        gives_sums=algorithm.missing == "learn" and form.objective.can_foretell and not form.has_class_rows,
+        count_bits=int(fixed_point.total_weight).bit_length() if are_counts and is_large else 0,
+        has_own_min_leaf=algorithm.varies_min_leaf,
+        has_min_weight=bool(algorithm.min_weight_fraction_leaf or algorithm.ensemble == "boosting"),
+        rising=tuple(index for index, each in known.items() if each.sign > 0 and not each.given_cut),
+        falling=tuple(index for index, each in known.items() if each.sign < 0 and not each.given_cut),
+        given_cuts=tuple(index for index, each in enumerate(encoding.features) if each.given_cut),
         follows_rpart=algorithm.follows_rpart,
     )
     if not algorithm.by_gain_ratio:
@@ -54,6 +59,15 @@ def plan_search(
         and each.high - each.low >= 100 * C45_SPACING
     )
     return replace(search, by_gain_ratio=True, min_cases=algorithm.min_cases, spaced=spaced)
+
+
+def _most_trusted_levels(algorithm: Algorithm, rows: int) -> float:
+    """Give the most levels that a feature may have before its gain loses what chance alone would give."""
+    if algorithm.categorical_split != "subset" or algorithm.max_bins is None:
+        return math.inf
+    if algorithm.ensemble or algorithm.prune == "auto":
+        return FEW_LEVELS
+    return min(max(math.sqrt(rows), SOME_LEVELS), MANY_LEVELS)
 
 
 def with_root(search: Search, encoding: Encoding, root: Totals) -> Search:

@@ -38,8 +38,9 @@ class SurrogateFinder:
     def add_to(self, splits: Mapping[int, OrientedSplit]) -> dict[int, OrientedSplit]:
         """Give these splits with their surrogates, best first."""
         features = [split.test.feature for split in splits.values()]
+        ordered = [index for index in self._search.ordered if index not in self._search.given_cuts]
         wanted = reading(
-            best_surrogates(self._search.ordered, self._search.categorical, self._two_rows),
+            best_surrogates(ordered, self._search.categorical, self._two_rows),
             histograms=self._source.branch_histograms(splits, self._by_branch),
             nodes=self._local.engine.constants({"node": list(splits), "splits_on": features}),
         )

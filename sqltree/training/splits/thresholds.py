@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from typing import Any
@@ -26,9 +26,9 @@ class Decoder:
     algorithm: Algorithm
     is_sampled: bool = False
 
-    def tree(self, tree: Tree) -> Tree:
-        """Give the same tree, with tests on the user's values."""
-        splits = [node.split for node in tree.nodes if node.split]
+    def trees(self, trees: Sequence[Tree]) -> list[Tree]:
+        """Give the same trees, with tests on the user's values."""
+        splits = [node.split for tree in trees for node in tree.nodes if node.split]
         decoded = self.tests(test for split in splits for test in (split.test, *split.surrogates))
 
         def plain(split: Split) -> Split:
@@ -36,7 +36,10 @@ class Decoder:
                 decoded[split.test], split.missing, tuple(map(decoded.__getitem__, split.surrogates))
             )
 
-        return Tree(tuple(replace(x, split=plain(x.split)) if x.split else x for x in tree.nodes))
+        return [
+            Tree(tuple(replace(x, split=plain(x.split)) if x.split else x for x in tree.nodes))
+            for tree in trees
+        ]
 
     def tests(self, tests: Iterable[Test]) -> dict[Test, Test]:
         """Map each of these tests to the same test on the user's values."""
@@ -49,6 +52,11 @@ class Decoder:
                 decoded[test] = Groups(test.feature, groups)
             elif not isinstance(test, Cut):
                 continue
+            elif profile.given_cut:
+                decoded[test] = profile.given_cut
+            elif profile.is_ordinal:
+                sides = profile.levels[: int(test.value)], profile.levels[int(test.value) :]
+                decoded[test] = Groups(test.feature, sides[::-1] if test.reverse else sides)
             elif (edge := self._round_edge(test)) is not None:
                 decoded[test] = Threshold(test.feature, edge, reverse=test.reverse)
             elif self._has_own_keys(test.feature) and not self._moves_rows:
