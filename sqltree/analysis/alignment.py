@@ -6,7 +6,13 @@ from typing import Literal, NamedTuple
 from sqltree.model import Groups, NamedTree, Split, Threshold, Value
 from sqltree.model.tree import preorder
 from sqltree.wording import captions
-from sqltree.wording.phrases import describe_feature, describe_first_branch, describe_levels, describe_value
+from sqltree.wording.phrases import (
+    LEVELS_ROOM,
+    describe_feature,
+    describe_first_branch,
+    describe_levels,
+    describe_value,
+)
 
 
 class Change(NamedTuple):
@@ -22,13 +28,15 @@ class Change(NamedTuple):
     description: str
 
 
-def align(old: NamedTree, new: NamedTree) -> tuple[list[Change], list[tuple[int, int]]]:
+def align(
+    old: NamedTree, new: NamedTree, room: float = LEVELS_ROOM
+) -> tuple[list[Change], list[tuple[int, int]]]:
     """List the changes, from the root down; and the pairs of nodes that stand in the same place.
 
     A split has moved if it tests the same feature in the same place in another way, or if the same test
-    now stands elsewhere.
+    now stands elsewhere. `room` is the characters that a list of levels may take.
     """
-    before, after = _Worded(old), _Worded(new)
+    before, after = _Worded(old, room), _Worded(new, room)
     changes: list[Change] = []
     pairs, stack = [], [(0, 0)]
     while stack:
@@ -62,8 +70,8 @@ def align(old: NamedTree, new: NamedTree) -> tuple[list[Change], list[tuple[int,
 class _Worded:
     """A tree's splits, in terms that do not depend on the order of its features."""
 
-    def __init__(self, tree: NamedTree) -> None:
-        self.tree, self.conditions = tree, captions.conditions(tree)
+    def __init__(self, tree: NamedTree, room: float) -> None:
+        self.tree, self.room, self.conditions = tree, room, captions.conditions(tree, room)
 
     def split(self, index: int) -> Split:
         split = self.tree.nodes[index].split
@@ -96,7 +104,7 @@ class _Worded:
         test = self.split(index).test
         if isinstance(test, Groups) and len(test.groups) > 2:
             return f"{self.name(index)}, in {len(test.groups)} branches"
-        return describe_first_branch(self.tree, test)
+        return describe_first_branch(self.tree, test, self.room)
 
     def where(self, index: int) -> str:
         path = []
@@ -163,7 +171,8 @@ def _differences(
             "newly listed": [level for level in now if level not in was],
             "no longer listed": [level for level in was if level not in now],
         }
-        yield from (f"{describe_levels(own, kind, 60)} {words}" for words, own in levels.items() if own)
+        room = max(after.room, 60)
+        yield from (f"{describe_levels(own, kind, room)} {words}" for words, own in levels.items() if own)
     if (becomes.get(old.missing) if isinstance(old.missing, int) else old.missing) != new.missing:
         yield "missing values take another way"
     if _surrogates(before.tree, old) != _surrogates(after.tree, new):

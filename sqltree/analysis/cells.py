@@ -1,7 +1,6 @@
 """Formats the figures that the reports share."""
 
 import math
-from collections.abc import Sequence
 
 from sqltree.model import Model, Value
 from sqltree.wording.phrases import counted, describe_amount, describe_rate, describe_value
@@ -30,8 +29,4 @@ def prediction(model: Model, value: Value) -> str:
 
 def rest(count: int, shown: int, one: str, many: str, table: str) -> str:
     """Write the line that ends a table which was cut short, if it was."""
-    return f"\n... and {counted(count - shown, one, many)}, in .{table}" if count > shown else ""
-
-
-def paragraphs(parts: Sequence[str]) -> str:
-    return "\n\n".join(filter(None, parts))
+    return f"... and {counted(count - shown, one, many)}, in .{table}" if count > shown else ""

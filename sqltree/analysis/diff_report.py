@@ -9,7 +9,7 @@ from sqltree.analysis import cells
 from sqltree.analysis.cells import percent
 from sqltree.analysis.comparison import shared_events
 from sqltree.analysis.figures import Figures
-from sqltree.display.text import aligned
+from sqltree.display.blocks import Block, Table
 from sqltree.model import Model
 from sqltree.wording import captions
 from sqltree.wording.phrases import counted, describe_name, describe_rows
@@ -38,9 +38,9 @@ class Diff(Figures):
         kind = "two trees" if "splits" in self else "an ensemble"
         return f"A diff of {kind}{'' if 'rows' in self else ', without a source,'}"
 
-    def _report(self, most_lines: int | None) -> str:
+    def _blocks(self, most_lines: int | None) -> list[Block]:
         old, new = self._old, self._new
-        parts = [
+        parts: list[Block] = [
             f"old: {captions.title(old)}\nnew: {captions.title(new)}",
             "\n".join(self._headlines()),
             _settings(self.settings),
@@ -49,7 +49,7 @@ class Diff(Figures):
             parts += [_splits(self.splits, most_lines), self._leaves(most_lines)]
         elif old.trees != new.trees:
             parts.append(_features(self.features, most_lines))
-        return cells.paragraphs([*parts, self._moves(most_lines) if "moves" in self else ""])
+        return [*parts, self._moves(most_lines) if "moves" in self else ""]
 
     def _headlines(self) -> list[str]:
         old, new = self._old, self._new
@@ -88,7 +88,7 @@ class Diff(Figures):
             else words
         )
 
-    def _leaves(self, most: int | None) -> str:
+    def _leaves(self, most: int | None) -> Block:
         shown = self.leaves.head(most or len(self.leaves))
         lines = [
             ["leaf", "was", "now", "rule" + f"; in brackets, {self._score_name()}" * bool(self._new.classes)]
@@ -98,9 +98,13 @@ class Diff(Figures):
                 [str(leaf["new_leaf"]), self._answer(leaf, "old"), self._answer(leaf, "new"), leaf["reason"]]
             )
         rest = cells.rest(len(self.leaves), len(shown), "more leaf", "more leaves", "leaves")
-        return aligned(lines, left={1, 2, 3}) + rest if len(shown) else ""
+        return (
+            Table(lines, left={1, 2, 3}, name="Leaves that answer otherwise", after=rest)
+            if len(shown)
+            else ""
+        )
 
-    def _moves(self, most: int | None) -> str:
+    def _moves(self, most: int | None) -> Block:
         changed = self.moves[self.moves["changed"]]
         shown = changed.head(most or len(changed))
         lines = [
@@ -111,23 +115,23 @@ class Diff(Figures):
             lines.append([*size, "from", self._answer(move, "old"), move.get("old_reason", "")])
             lines.append(["", "", "to", self._answer(move, "new"), move.get("new_reason", "")])
         rest = cells.rest(len(changed), len(shown), "smaller move", "smaller moves", "moves")
-        return aligned(lines, left={3, 4}) + rest if len(shown) else ""
+        table = Table(lines, left={3, 4}, name="Rows that change prediction", after=rest, can_sort=False)
+        return table if len(shown) else ""
 
 
-def _settings(settings: pd.DataFrame) -> str:
+def _settings(settings: pd.DataFrame) -> Block:
     lines = [[name, repr(old), repr(new)] for name, old, new in settings.itertuples(index=False)]
-    return aligned([["setting", "was", "now"], *lines], left={0, 1, 2}) if lines else ""
+    return Table([["setting", "was", "now"], *lines], left={0, 1, 2}, name="Settings") if lines else ""
 
 
-def _splits(splits: pd.DataFrame, most: int | None) -> str:
+def _splits(splits: pd.DataFrame, most: int | None) -> Block:
     shown = splits.head(most or len(splits))
     lines = shown[["change", "description"]].to_numpy().tolist()
-    return aligned(lines, left={0, 1}) + cells.rest(
-        len(splits), len(shown), "deeper one", "deeper ones", "splits"
-    )
+    rest = cells.rest(len(splits), len(shown), "deeper one", "deeper ones", "splits")
+    return Table(lines, left={0, 1}, name="Splits", after=rest, has_headings=False) if lines else ""
 
 
-def _features(features: pd.DataFrame, most: int | None) -> str:
+def _features(features: pd.DataFrame, most: int | None) -> Block:
     shown = features.head(most or len(features))
     lines = [["feature", "splits", "now", "importance", "now"]]
     for own in shown.to_dict("records"):
@@ -140,6 +144,5 @@ def _features(features: pd.DataFrame, most: int | None) -> str:
                 percent(own["new_importance"]),
             ]
         )
-    return aligned(lines) + cells.rest(
-        len(features), len(shown), "steadier feature", "steadier features", "features"
-    )
+    rest = cells.rest(len(features), len(shown), "steadier feature", "steadier features", "features")
+    return Table(lines, name="Features", after=rest)

@@ -1,6 +1,7 @@
 """The result of `drift`: its figures by name, and a report to read."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -8,7 +9,7 @@ import pandas as pd
 from sqltree.analysis import cells
 from sqltree.analysis.cells import figure, percent
 from sqltree.analysis.figures import Figures
-from sqltree.display.text import aligned
+from sqltree.display.blocks import Block, Table
 from sqltree.model import Model
 from sqltree.queries.scores import followed_class
 from sqltree.wording import captions
@@ -44,16 +45,14 @@ class Drift(Figures):
     def _description(self) -> str:
         return f"The drift of {'an ensemble' if self._model.is_ensemble else 'a tree'}"
 
-    def _report(self, most_lines: int | None) -> str:
+    def _blocks(self, most_lines: int | None) -> list[Block]:
         model = self._model
-        return cells.paragraphs(
-            [
-                f"{captions.subject(model)}, on {counted(self.rows, 'row', 'rows')}",
-                "\n".join(_headlines(model, self)),
-                _features(model, self.features),
-                _bands(model, self.bands) if model.is_ensemble else _leaves(model, self.leaves, most_lines),
-            ]
-        )
+        return [
+            f"{captions.subject(model)}, on {counted(self.rows, 'row', 'rows')}",
+            "\n".join(_headlines(model, self)),
+            _features(model, self.features),
+            _bands(model, self.bands) if model.is_ensemble else _leaves(model, self.leaves, most_lines),
+        ]
 
 
 def _headlines(model: Model, result: Drift) -> list[str]:
@@ -71,7 +70,7 @@ def _headlines(model: Model, result: Drift) -> list[str]:
     return lines
 
 
-def _features(model: Model, features: pd.DataFrame) -> str:
+def _features(model: Model, features: pd.DataFrame) -> Block:
     has_gaps = (features["missing"] > 0) | (features["unseen"] > 0)
     shown = features[features["moved"] if model.summary else has_gaps]
     kinds = {feature.name: feature.kind for feature in model.features}
@@ -79,34 +78,33 @@ def _features(model: Model, features: pd.DataFrame) -> str:
     for own in shown.to_dict("records"):
         note = "" if own["used"] else "no split reads it"
         if own["unseen_levels"]:
-            note = f"such as {describe_levels(own['unseen_levels'], kinds[own['feature']], 60)}"
+            note = f"such as {describe_levels(own['unseen_levels'], kinds[own['feature']], math.inf)}"
         figures = [percent(own[name]) for name in ("training_missing", "missing", "unseen")]
         lines.append([describe_name(own["feature"]), *figures, note])
-    table = aligned(lines, left={0, 4})
+    table = Table(lines, left={0, 4}, name="Features")
     if model.summary:
         return table if len(shown) else "No feature's rate of missing or unseen values has moved."
     note = (
         "This model's file has no missing rates, and only the levels that its splits name. Refit it for both."
     )
-    return f"{table}\n{note}" if len(shown) else "No feature has a missing or an unseen value."
+    return replace(table, after=note) if len(shown) else "No feature has a missing or an unseen value."
 
 
-def _leaves(model: Model, leaves: pd.DataFrame, most: int | None) -> str:
+def _leaves(model: Model, leaves: pd.DataFrame, most: int | None) -> Block:
     shown = leaves.sort_values("psi", ascending=False, kind="stable").head(most or len(leaves))
     lines = [["leaf", "prediction", "in training", "here", "rows here", "PSI", "rule"]]
     for leaf in shown.to_dict("records"):
         prediction = describe_prediction(model.named_tree, leaf["leaf"])
         lines.append([str(leaf["leaf"]), prediction, *_shares(leaf), leaf["reason"]])
-    return aligned(lines, left={1, 6}) + cells.rest(
-        len(leaves), len(shown), "steadier leaf", "steadier leaves", "leaves"
-    )
+    rest = cells.rest(len(leaves), len(shown), "steadier leaf", "steadier leaves", "leaves")
+    return Table(lines, left={1, 6}, name="Leaves", after=rest)
 
 
-def _bands(model: Model, bands: pd.DataFrame) -> str:
+def _bands(model: Model, bands: pd.DataFrame) -> Block:
     lines = [["score", "in training", "here", "rows here", "PSI"]]
     for band in bands.to_dict("records"):
         lines.append([_band_name(model, band["min_score"], band["max_score"]), *_shares(band)])
-    return aligned(lines)
+    return Table(lines, name="Bands of scores", can_sort=False)
 
 
 def _band_name(model: Model, low: float, high: float) -> str:

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from sqltree.display.blocks import Block, as_text
 from sqltree.errors import suggest
 
 # A prompt or a notebook shows this many lines of a long table; `print` shows them all.
@@ -35,6 +36,9 @@ class Figures(Mapping[str, Any]):
             raise AttributeError(self._unknown(name))
         return self._figures[name]
 
+    def __contains__(self, name: object) -> bool:
+        return name in self._figures
+
     def __iter__(self) -> Iterator[str]:
         return iter(self._figures)
 
@@ -45,10 +49,10 @@ class Figures(Mapping[str, Any]):
         return [*super().__dir__(), *self._figures]
 
     def __str__(self) -> str:
-        return self._report(None)
+        return as_text(self._blocks(None))
 
     def __repr__(self) -> str:
-        return self._report(MOST_LINES_SHOWN)
+        return as_text(self._blocks(MOST_LINES_SHOWN))
 
     def _repr_html_(self) -> str:
         return f"<pre>{escape(repr(self))}</pre>"
@@ -58,8 +62,8 @@ class Figures(Mapping[str, Any]):
         return {name: _plain(figure) for name, figure in self._figures.items()}
 
     @abstractmethod
-    def _report(self, most_lines: int | None) -> str:
-        """Write the report, with long tables cut to `most_lines`."""
+    def _blocks(self, most_lines: int | None) -> list[Block]:
+        """Write the report's parts, its title first, with long tables cut to `most_lines`."""
 
     @abstractmethod
     def _description(self) -> str:

@@ -9,7 +9,7 @@ from sqltree import terms
 from sqltree.analysis import cells, rates
 from sqltree.analysis.cells import amount, figure, percent
 from sqltree.analysis.figures import Figures
-from sqltree.display.text import aligned
+from sqltree.display.blocks import Block, Table
 from sqltree.model import Model, Value
 from sqltree.wording import captions
 from sqltree.wording.phrases import counted, describe_name, describe_prediction, describe_rows, describe_value
@@ -45,31 +45,29 @@ class Evaluation(Figures):
     def _description(self) -> str:
         return f"An evaluation of {self._model.task}{' by an ensemble' * self._model.is_ensemble}"
 
-    def _report(self, most_lines: int | None) -> str:
+    def _blocks(self, most_lines: int | None) -> list[Block]:
         model, weight = self._model, self._weighted_by
         title = f"{captions.subject(model)}, on {counted(self.rows, 'row', 'rows')}"
-        return cells.paragraphs(
-            [
-                title + (f", weighted by {describe_name(weight)}" if weight else ""),
-                *(_classification(model, self) if model.classes else [_regression(self)]),
-                _gains(model, self),
-                _segments(model, self.by) if "by" in self else "",
-                _leaves(model, self.leaves, most_lines or len(self.leaves)) if "leaves" in self else "",
-                "\n".join(_notes(model, self, is_weighted=bool(weight))),
-            ]
-        )
+        return [
+            title + (f", weighted by {describe_name(weight)}" if weight else ""),
+            *(_classification(model, self) if model.classes else [_regression(self)]),
+            _gains(model, self),
+            _segments(model, self.by) if "by" in self else "",
+            _leaves(model, self.leaves, most_lines or len(self.leaves)) if "leaves" in self else "",
+            "\n".join(_notes(model, self, is_weighted=bool(weight))),
+        ]
 
 
-def _regression(result: Evaluation) -> str:
+def _regression(result: Evaluation) -> Block:
     lines = [
         ["RMSE", amount(result.rmse), f"the mean alone gets {amount(result.baseline['rmse'])}"],
         ["MAE", amount(result.mae), ""],
         ["R²", figure(result.r2), ""],
     ]
-    return aligned(lines, left={0, 2})
+    return Table(lines, left={0, 2}, name="Metrics", has_headings=False)
 
 
-def _classification(model: Model, result: Evaluation) -> list[str]:
+def _classification(model: Model, result: Evaluation) -> list[Block]:
     event, baseline, rare = result.event, result.baseline, _rare_class(model, result)
     scope = "mean of the classes" if event is None else f"of {_class_name(model, event)}"
 
@@ -100,9 +98,9 @@ def _classification(model: Model, result: Evaluation) -> list[str]:
     ]
     confusion = _matrix if len(model.classes) <= MOST_CLASSES_ACROSS else _mistakes
     return [
-        aligned(metrics, left={0, 2}),
+        Table(metrics, left={0, 2}, name="Metrics", has_headings=False),
         _never_predicted(model, result, rare if model.event is None else event),
-        aligned([["class", "rows", "precision", "recall", "F1", "AUC"], *by_class]),
+        Table([["class", "rows", "precision", "recall", "F1", "AUC"], *by_class], name="Classes"),
         confusion(model, result.confusion_matrix),
     ]
 
@@ -126,22 +124,24 @@ def _never_predicted(model: Model, result: Evaluation, label: Value | None) -> s
     )
 
 
-def _matrix(model: Model, matrix: pd.DataFrame) -> str:
+def _matrix(model: Model, matrix: pd.DataFrame) -> Block:
     lines = [
         [_class_name(model, label), *map(describe_rows, counts[: len(model.classes)])]
         for label, *counts in matrix.itertuples()
     ]
-    return aligned([["actual ↓  predicted →", *(_class_name(model, x) for x in model.classes)], *lines])
+    return Table(
+        [["actual ↓  predicted →", *(_class_name(model, x) for x in model.classes)], *lines], can_sort=False
+    )
 
 
-def _mistakes(model: Model, matrix: pd.DataFrame) -> str:
+def _mistakes(model: Model, matrix: pd.DataFrame) -> Block:
     names, counts = [_class_name(model, label) for label in matrix.index], matrix.to_numpy()
     wrong = sorted((-counts[a, p], a, p) for a, p in zip(*counts.nonzero(), strict=True) if a != p)
     lines = [[names[a], names[p], describe_rows(counts[a, p])] for _, a, p in wrong[:MOST_MISTAKES]]
-    return aligned([["commonest mistakes", "taken for", "rows"], *lines], left={0, 1}) if lines else ""
+    return Table([["commonest mistakes", "taken for", "rows"], *lines], left={0, 1}) if lines else ""
 
 
-def _gains(model: Model, result: Evaluation) -> str:
+def _gains(model: Model, result: Evaluation) -> Block:
     if not model.classes:
         title = f"Mean of {describe_name(model.target.name)}"
     elif result.event is None:
@@ -157,10 +157,10 @@ def _gains(model: Model, result: Evaluation) -> str:
         lines.append([" to ".join(ends), *sizes, *_compared(model, band), lift, percent(band["captured"])])
     # Lift means nothing for a target that can be negative.
     shown = lines if result.gains["events"].min() >= 0 else [line[:-2] for line in lines]
-    return f"{title}: {expected} expected, {observed} observed\n{aligned(shown)}"
+    return Table(shown, name="Gains", before=f"{title}: {expected} expected, {observed} observed")
 
 
-def _segments(model: Model, segments: pd.DataFrame) -> str:
+def _segments(model: Model, segments: pd.DataFrame) -> Block:
     metrics = {"RMSE": amount, "MAE": amount, "R²": figure}
     if model.classes:
         metrics = {"accuracy": figure, "AUC": figure, "KS": figure, "Brier": "{:.4f}".format}
@@ -169,10 +169,10 @@ def _segments(model: Model, segments: pd.DataFrame) -> str:
         name = "missing" if label is None else describe_value(label, "text")
         figures = [describe(own[key.lower().replace("²", "2")]) for key, describe in metrics.items()]
         lines.append([name, describe_rows(own["rows"]), *_compared(model, own), *figures])
-    return aligned(lines)
+    return Table(lines, name="Segments")
 
 
-def _leaves(model: Model, leaves: pd.DataFrame, most: int) -> str:
+def _leaves(model: Model, leaves: pd.DataFrame, most: int) -> Block:
     error, describe = ("error", figure) if model.classes else ("RMSE", amount)
     compared = ["expected", "observed"][not model.classes :]  # a regression expects its prediction
     lines = [["leaf", "prediction", "training rows", error, "  rows here", error, *compared, "", "rule"]]
@@ -182,9 +182,8 @@ def _leaves(model: Model, leaves: pd.DataFrame, most: int) -> str:
         here += [cells.rate(model, leaf[name]) for name in compared]
         prediction = describe_prediction(model.named_tree, leaf["leaf"])
         lines.append([str(leaf["leaf"]), prediction, *training, *here, _direction(leaf), leaf["reason"]])
-    return aligned(lines, left={1, len(lines[0]) - 1}) + cells.rest(
-        len(leaves), most, "smaller leaf", "smaller leaves", "leaves"
-    )
+    rest = cells.rest(len(leaves), most, "smaller leaf", "smaller leaves", "leaves")
+    return Table(lines, left={1, len(lines[0]) - 1}, name="Leaves", after=rest)
 
 
 def _compared(model: Model, group: Mapping[Hashable, Any]) -> list[str]:

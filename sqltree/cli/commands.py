@@ -138,6 +138,7 @@ def show(**arguments: Any) -> None:
 )
 @flags.sample_weight
 @flags.as_json
+@flags.page
 @flags.source
 def evaluate(**arguments: Any) -> None:
     """Measure a model on rows that hold the target.
@@ -155,6 +156,7 @@ def evaluate(**arguments: Any) -> None:
 @flags.model
 @click.option("--max-psi", type=float, metavar="X", help="Exit with status 3 if the PSI is above this.")
 @flags.as_json
+@flags.page
 @flags.source
 def drift(**arguments: Any) -> int:
     """Compare rows with a model's training rows. No target is needed.
@@ -172,6 +174,7 @@ def drift(**arguments: Any) -> int:
 @click.argument("old_path", metavar="OLD")
 @click.argument("new_path", metavar="NEW")
 @flags.as_json
+@flags.page
 @flags.optional_source
 def diff(**arguments: Any) -> None:
     """Say what changed between two models, and for which rows.

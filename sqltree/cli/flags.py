@@ -145,6 +145,8 @@ as_json = click.option(
     "--json", "as_json", is_flag=True, help="Print the figures as JSON, at full precision."
 )
 
+page = output("Also write the model's page, with these figures, to this .html file.")
+
 sample_weight = click.option(
     "--sample-weight", metavar="COL", help="The column that holds each row's weight."
 )

@@ -7,11 +7,15 @@ from typing import Any
 import click
 
 from sqltree.analysis.figures import Figures
+from sqltree.analysis.findings import findings
 from sqltree.api import comparison, evaluation, storage
 from sqltree.api import drift as drifting
 from sqltree.cli import results
 from sqltree.cli.messages import say
 from sqltree.cli.opening import connected
+from sqltree.display.plotting import plot
+from sqltree.files import check_writable
+from sqltree.model import Model
 
 # The exit status of a drift past --max-psi. An error has 1, and a misuse 2.
 DRIFTED = 3
@@ -25,12 +29,17 @@ def evaluate(
     by: str | None,
     sample_weight: str | None,
     as_json: bool,
+    path: str | None,
+    replace: bool,
     **connection: Any,
 ) -> None:
+    _check_page(path, replace)
     model = storage.load_model(model_path)
     with connected(**connection) as sources:
         table = sources.open(source, where, known=(*model.features, model.target))
-        _send(evaluation.evaluate(model, table, by, sample_weight), as_json)
+        result = evaluation.evaluate(model, table, by, sample_weight)
+    _write_page(model, path, replace, evaluation=result)
+    _send(result, as_json)
 
 
 def drift(
@@ -40,13 +49,17 @@ def drift(
     where: str | None,
     max_psi: float | None,
     as_json: bool,
+    path: str | None,
+    replace: bool,
     **connection: Any,
 ) -> int:
     if max_psi is not None and not max_psi >= 0:
         raise click.UsageError(f"--max-psi must be a number from 0, not {max_psi:g}.")
+    _check_page(path, replace)
     model = storage.load_model(model_path)
     with connected(**connection) as sources:
         result = drifting.drift(model, sources.open(source, where, known=model.features))
+    _write_page(model, path, replace, drift=result)
     is_past = max_psi is not None and result.psi > max_psi
     try:
         _send(result, as_json)
@@ -65,17 +78,37 @@ def diff(
     source: Sequence[str],
     where: str | None,
     as_json: bool,
+    path: str | None,
+    replace: bool,
     **connection: Any,
 ) -> None:
     if not source and (where is not None or connection["db"] is not None):
         raise click.UsageError("--where and --db choose rows to compare on. Give a SOURCE too.")
+    _check_page(path, replace)
     old, new = storage.load_model(old_path), storage.load_model(new_path)
-    if not source:
-        _send(comparison.diff(old, new), as_json)
-        return
-    with connected(**connection) as sources:
-        table = sources.open(source, where, known=comparison.features_of(old, new))
-        _send(comparison.diff(old, new, table), as_json)
+    if source:
+        with connected(**connection) as sources:
+            table = sources.open(source, where, known=comparison.features_of(old, new))
+            result = comparison.diff(old, new, table)
+    else:
+        result = comparison.diff(old, new)
+    _write_page(new, path, replace, diff=result)
+    _send(result, as_json)
+
+
+def _check_page(path: str | None, replace: bool) -> None:
+    if path is not None:
+        if not path.lower().endswith(".html"):
+            raise click.UsageError(
+                "--output writes a page, so end its name in .html. Text and JSON go to stdout."
+            )
+        check_writable(path, replace=replace)
+
+
+def _write_page(model: Model, path: str | None, replace: bool, **result: Figures) -> None:
+    if path is not None:
+        plot(model, path, replace, findings(model, **result))
+        say(f"Wrote {path}.")
 
 
 def _send(result: Figures, as_json: bool) -> None:

@@ -13,10 +13,11 @@ from sqltree.wording.phrases import (
     describe_mean,
     describe_name,
     describe_rate,
-    describe_rows,
 )
 
 MOST_NAMED = 5
+
+_CAUTION = "It is likely to do worse on new rows."
 
 
 def ranked_features(model: Model) -> list[tuple[str, float]]:
@@ -57,20 +58,20 @@ def training_quality(model: Model) -> list[str]:
     rows = f"On its {counted(tree.nodes[0].rows, 'training row', 'training rows')}"
     rows += ", by their weights," if captions.has_weighted_counts(tree) else ","
     figures = _of_classifier(tree) if tree.classes else _of_regressor(tree)
-    return [f"{rows} {figures}", held_out_quality(model) or "Expect less on new rows."]
+    return [f"{rows} {figures}", _held_out_quality(model) or _CAUTION]
 
 
-def held_out_quality(model: Model) -> str:
+def _held_out_quality(model: Model) -> str:
     """Say what cross-validation found of a tree of this size, if it was run."""
     if len(model.choices) == 1:
         measure = "Brier score" if model.classes else "error"
-        return f"In cross-validation, its {measure} is {beside_guess(model.choices[0].cv_error)}."
+        return f"In cross-validation, its {measure} is {_beside_guess(model.choices[0].cv_error)}."
     leaves = len(model.trees[0].leaves)
     errors = [x.cv_error for x in model.pruning if x.leaves == leaves and x.cv_error is not None]
-    return f"In cross-validation, its error is {beside_guess(errors[0])}." if errors else ""
+    return f"In cross-validation, its error is {_beside_guess(errors[0])}." if errors else ""
 
 
-def beside_guess(ratio: float) -> str:
+def _beside_guess(ratio: float) -> str:
     """Word an error that is given as a share of the trivial guess's."""
     if abs(ratio - 1) < 0.0005:
         return "that of the trivial guess"
@@ -84,19 +85,25 @@ def accuracy_words(accuracy: float, commonest: str, share: float) -> str:
     )
 
 
-def auc_words(auc: float) -> str:
-    return f"its AUC is {auc:.3f}, where the trivial guess, one chance for every row, gets 0.5."
-
-
-def cut_off_words(event: str, flagged: float, found: float) -> str:
+def event_words(model: Model | NamedTree, accuracy: str, auc: float, flagged: float, found: float) -> str:
+    """Add the AUC to the `accuracy_words`. With a named event, say what the cut-off finds in their place."""
+    ranking = f"AUC is {auc:.3f}, where the trivial guess, one chance for every row, gets 0.5."
+    if model.event is None:
+        return f"{accuracy} Its {ranking}"
+    event = captions.event_name(model)
     return (
-        f"It predicts {event} for {describe_rate(flagged)} of the rows, and so finds "
-        f"{describe_rate(found)} of those that are {event}."
+        f"its {ranking} It predicts {event} for {describe_rate(flagged)} of the rows, "
+        f"and so finds {describe_rate(found)} of those that are {event}."
     )
 
 
-def as_sentence(words: str) -> str:
-    return words[:1].upper() + words[1:]
+def regressor_words(rmse: float, trivial: float, mean: float) -> str:
+    """Word an RMSE beside the `trivial` one of always guessing the mean."""
+    words = (
+        f"its typical error (RMSE) is {describe_amount(rmse)}, where always guessing the mean, "
+        f"{describe_amount(mean, spread=trivial)}, is off by {describe_amount(trivial)}."
+    )
+    return f"{words} That is an R² of {1 - (rmse / trivial) ** 2:.3f}." if trivial else words
 
 
 def _of_classifier(tree: NamedTree) -> str:
@@ -107,16 +114,10 @@ def _of_classifier(tree: NamedTree) -> str:
     words = accuracy_words(right / everything, names[totals.index(max(totals))], max(totals) / everything)
     event = 1 if tree.event is None and len(names) == 2 else tree.event
     if event is not None and 0 < totals[event] < everything:
-        auc = auc_words(
-            _auc([(tree.probabilities[i][event], x[event], sum(x) - x[event]) for i, x in counts.items()])
-        )
+        auc = _auc([(tree.probabilities[i][event], x[event], sum(x) - x[event]) for i, x in counts.items()])
         flagged = [own for leaf, own in counts.items() if tree.labels[leaf] == event]
         shares = sum(map(sum, flagged)) / everything, sum(own[event] for own in flagged) / totals[event]
-        words = (
-            f"{words} {as_sentence(auc)}"
-            if tree.event is None
-            else f"{auc} {cut_off_words(names[event], *shares)}"
-        )
+        words = event_words(tree, words, auc, *shares)
     if any(node.rows % 1 for node in tree.nodes):
         words += " That counts a row with a gap in parts, one for each leaf that it reaches."
     return words
@@ -140,17 +141,11 @@ def _of_regressor(tree: NamedTree) -> str:
     if root.impurity <= 0:
         return f"every target is {describe_mean(tree, root.value[0])}, so there is nothing to explain."
     error = math.fsum(tree.nodes[leaf].weight * _mean_loss(tree, leaf) for leaf in tree.leaves) / root.weight
-    guess = f"always guessing the mean, {describe_mean(tree, root.value[0])},"
-    if not tree.has_variances:
-        deviances = describe_amount(2 * error), describe_amount(2 * root.impurity)
-        return f"its mean Poisson deviance is {deviances[0]}, where {guess} gets {deviances[1]}."
-    return rmse_words(math.sqrt(error), math.sqrt(root.impurity), guess)
-
-
-def rmse_words(rmse: float, trivial: float, guess: str) -> str:
+    if tree.has_variances:
+        return regressor_words(math.sqrt(error), math.sqrt(root.impurity), root.value[0])
     return (
-        f"its typical error (RMSE) is {describe_amount(rmse)}, where {guess} is off by "
-        f"{describe_amount(trivial)}. That is an R² of {1 - (rmse / trivial) ** 2:.3f}."
+        f"its mean Poisson deviance is {describe_amount(2 * error)}, where always guessing the mean, "
+        f"{describe_amount(root.value[0])}, gets {describe_amount(2 * root.impurity)}."
     )
 
 
@@ -163,24 +158,21 @@ def _mean_loss(tree: NamedTree, leaf: int) -> float:
 
 
 def _of_ensemble(model: Model) -> list[str]:
-    if not model.learning_curve:
+    rounds, base = len(model.trees) // max(len(model.base_scores), 1), model.base_loss
+    if not base or len(model.learning_curve) < rounds:
         return ["Its fit did not measure how good it is: evaluate it on rows that it has not seen."]
-    last = model.learning_curve[
-        min(len(model.trees) // max(len(model.base_scores), 1), len(model.learning_curve)) - 1
-    ]
-    rows = f"its {describe_rows(model.summary.rows)} training rows" if model.summary else "its training rows"
-    words = f"On {rows}, its mean loss is {describe_amount(last.training)}"
-    if (trivial := _trivial_loss(model)) is not None:
-        words += f", where the trivial guess gets {describe_amount(trivial)}"
-    if last.validation is None:
-        return [f"{words}.", "Expect less on new rows."]
-    return [f"{words}.", f"On held-out rows it is {describe_amount(last.validation)}."]
 
+    def compared(loss: float, trivial: float) -> str:
+        name, figures = "log loss", [loss, trivial]
+        if model.link == "identity":
+            name, figures = "typical error (RMSE)", [math.sqrt(max(x, 0)) for x in figures]
+        elif model.link == "log":
+            name, figures = "mean Poisson deviance", [2 * x for x in figures]  # the loss is half of it
+        own, guessed = map(describe_amount, figures)
+        return f"its {name} is {own}, where the trivial guess gets {guessed}."
 
-def _trivial_loss(model: Model) -> float | None:
-    """Compute the log loss of the base scores, which stand for the classes' shares."""
-    if not model.classes or not model.base_scores:
-        return None
-    scores = (0.0, *model.base_scores)[-len(model.classes) :]
-    odds = [math.exp(score - max(scores)) for score in scores]
-    return -math.fsum(x / sum(odds) * math.log(x / sum(odds)) for x in odds if x)
+    last = model.learning_curve[rounds - 1]
+    on_training = f"On its training rows, {compared(last.training, base.training)}"
+    if last.validation is None or base.validation is None:
+        return [on_training, _CAUTION]
+    return [on_training, f"On held-out rows, {compared(last.validation, base.validation)}"]

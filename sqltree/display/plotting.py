@@ -1,9 +1,10 @@
 """Writes a picture of the model, in the format that the file's suffix names."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from importlib.util import find_spec
 from pathlib import Path
 
+from sqltree.display.blocks import Finding
 from sqltree.display.page.html import to_html
 from sqltree.display.pictures.curves import learning_curve
 from sqltree.display.pictures.dot import to_dot
@@ -31,14 +32,18 @@ def only_tree(model: Model) -> NamedTree:
     return model.named_tree
 
 
-def plot(model: Model, path: PathLike, replace: bool = False) -> None:
+def plot(model: Model, path: PathLike, replace: bool = False, findings: Sequence[Finding] = ()) -> None:
     suffix = Path(path).suffix.lower()
     if suffix not in _SUFFIXES:
         raise ParameterError(
             f"Cannot tell what to draw in {str(path)!r}. End its name in one of {', '.join(_SUFFIXES)}."
         )
+    if findings and suffix != ".html":
+        raise ParameterError(
+            f"Only a page can show an evaluation, a drift or a diff. End {str(path)!r} in .html."
+        )
     with writing(path, replace=replace) as draft:
-        picture = to_html(model) if suffix == ".html" else _PICTURES[suffix](only_tree(model))
+        picture = to_html(model, findings) if suffix == ".html" else _PICTURES[suffix](only_tree(model))
         draft.write_bytes(picture.encode() if isinstance(picture, str) else picture)
 
 

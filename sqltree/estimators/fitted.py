@@ -5,6 +5,10 @@ from pathlib import Path
 import pandas as pd
 from sklearn import exceptions
 
+from sqltree.analysis.diff_report import Diff
+from sqltree.analysis.drift_report import Drift
+from sqltree.analysis.findings import findings
+from sqltree.analysis.report import Evaluation
 from sqltree.api import storage
 from sqltree.display import plotting, tables, text
 from sqltree.display.page import html
@@ -107,13 +111,29 @@ class FittedTree:
         """Describe the tree in Graphviz's DOT language."""
         return dot.to_dot(self._tree)
 
-    def to_html(self) -> str:
-        """Make a self-contained page with the tree, its importances, its rules and its SQL."""
-        return html.to_html(self._model)
+    def to_html(
+        self, *, evaluation: Evaluation | None = None, drift: Drift | None = None, diff: Diff | None = None
+    ) -> str:
+        """Make a self-contained page with the model, its importances, its rules and its SQL.
 
-    def plot(self, path: PathLike, replace: bool = False) -> None:
-        """Draw the tree in an .svg, .html or .dot file, or in a .png with the `plot` extra."""
-        plotting.plot(self._model, path, replace)
+        It also shows any result that is given: of `evaluate`, of `drift`, or of `sqltree.diff(old, self)`.
+        """
+        return html.to_html(self._model, findings(self._model, evaluation, drift, diff))
+
+    def plot(
+        self,
+        path: PathLike,
+        replace: bool = False,
+        *,
+        evaluation: Evaluation | None = None,
+        drift: Drift | None = None,
+        diff: Diff | None = None,
+    ) -> None:
+        """Draw the tree in an .svg, .html or .dot file, or in a .png with the `plot` extra.
+
+        An .html page takes results as `to_html` does, and is the only picture of a whole ensemble.
+        """
+        plotting.plot(self._model, path, replace, findings(self._model, evaluation, drift, diff))
 
     def save(self, path: PathLike, replace: bool = False) -> None:
         """Write the model as JSON. An earlier model is overwritten; any other file only with `replace`."""

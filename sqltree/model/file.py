@@ -75,6 +75,8 @@ def _optional_members(model: Model) -> dict[str, str]:
     for name in ("choices", "learning_curve"):
         if records := getattr(model, name):
             members[name] = _lines(_json(asdict(record)) for record in records)
+    if model.base_loss:
+        members["base_loss"] = _json(asdict(model.base_loss))
     if summary := model.summary:
         features = [{"missing": x.missing, "levels": list(map(_value, x.levels))} for x in summary.features]
         members["summary"] = _json(asdict(replace(summary, features=())) | {"features": features})

@@ -188,6 +188,7 @@ class ModelRecord(Record):
     na_values: list[Annotated[str, AfterValidator(_text)]] = Field(default_factory=list)
     choices: list[ChoiceRecord] = Field(default_factory=list)
     learning_curve: list[CurveRecord] = Field(default_factory=list)
+    base_loss: CurveRecord | None = None
     summary: SummaryRecord | None = None
     adds_to: ScoreRecord | None = None
 
@@ -217,6 +218,7 @@ def read_model(document: Mapping[str, Any]) -> Model:
         na_values=tuple(record.na_values),
         choices=tuple(Choice(**dict(choice)) for choice in record.choices),
         learning_curve=tuple(CurvePoint(**dict(point)) for point in record.learning_curve),
+        base_loss=CurvePoint(**dict(record.base_loss)) if record.base_loss else None,
         summary=_summary(record.summary) if record.summary else None,
         adds_to=Score(**dict(record.adds_to)) if record.adds_to else None,
     )

@@ -245,6 +245,7 @@ class Model:
     na_values: tuple[str, ...] = ()  # what the training files wrote for a missing value
     choices: tuple[Choice, ...] = ()  # one for each segment
     learning_curve: tuple[CurvePoint, ...] = ()  # a point for each round
+    base_loss: CurvePoint | None = None  # of the base scores alone, before the first round
     summary: TrainingSummary | None = None  # format 1 has none
     adds_to: Score | None = None  # of a tree that was taken out of a "sum"
 

@@ -24,7 +24,8 @@ PENGUINS = Path(__file__).parents[2] / "examples" / "penguins.csv"
 FLIGHT_COLUMNS = ["month", "day", "hour", "carrier", "origin", "dest", "distance", "arr_delay"]
 
 # Lists the elements that reach past the page's side, or hide some of what they hold.
-CUT = """(selector) => [...document.querySelectorAll(selector)].filter((e) => e.checkVisibility()).filter((e) => {
+CUT = """(selector) => [...document.querySelectorAll(selector)].filter((e) => {
+  if (!e.checkVisibility()) return false;
   const box = e.getBoundingClientRect();
   return box.left < 0 || box.right > innerWidth || e.scrollWidth > e.clientWidth + 1
     || (e.matches("pre") && e.scrollHeight > e.clientHeight + 1);
@@ -200,6 +201,30 @@ def test_nothing_is_cut_in_print(opened, page):
     assert page.evaluate(CUT, ".outline .node > *, td, th, pre, .scroll") == []
     page.evaluate("dispatchEvent(new Event('afterprint'))")
     assert page.locator("details[open]").count() == 0
+
+
+def test_an_evaluation_a_drift_and_a_diff_are_shown_whole(opened, page, tmp_path):
+    tree, rows = opened
+    target, later = tree.model_.target.name, rows.tail(len(rows) // 10)
+    old = type(tree)(max_depth=2).fit(later, target=target)
+    drift, diff = tree.drift(later), sqltree.diff(old, tree, later)
+    tree.plot(tmp_path / "page.html", evaluation=tree.evaluate(later), drift=drift, diff=diff)
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.goto((tmp_path / "page.html").as_uri())
+    changed, words = (old.predict(later) != tree.predict(later)).sum(), page.inner_text("#opening")
+    assert f"PSI {drift.psi:.3f}" in words and f"changes for {changed:,} of {len(later):,} rows" in words
+    assert page.locator(".charts svg > title").all_text_contents() == [
+        "Gains",
+        "Calibration",
+        "Share of the rows",
+    ]
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
+    assert page.evaluate(CUT, "td, th, .charts svg") == []
+    tables = "".join(page.locator("table").all_text_contents())
+    assert len(re.findall(r"\+[\d,]+ more", tables)) == page.locator("table .more").count()
+    link = page.locator("#drift a").first
+    link.click()
+    assert is_in_view(page.locator(f"#node-{drift.leaves.leaf[drift.leaves.psi.idxmax()]}"))
 
 
 def test_a_dark_screen_gets_a_dark_page(opened, page):

@@ -32,7 +32,10 @@ def test_scikit_learn_predicts_the_same(target, parameters):
     X, score = numbers(1)
     rng = np.random.default_rng(2)
     y = {"score": score, "class": score > 0, "count": rng.poisson(np.exp(score / 2))}[target]
-    weights, name = rng.random(len(X)) + 0.5, f"DecisionTree{'Classifier' if target == 'class' else 'Regressor'}"
+    weights, name = (
+        rng.random(len(X)) + 0.5,
+        f"DecisionTree{'Classifier' if target == 'class' else 'Regressor'}",
+    )
     ours, theirs = (
         getattr(library, name)(max_depth=4, min_samples_leaf=10, **parameters).fit(X, y, weights)
         for library in (sqltree, sklearn_tree)
@@ -47,7 +50,9 @@ def test_shrinkage_divides_each_step_by_its_parents_weight():
     X, y = [[1], [1], [2], [2], [3], [3]], [0, 0, 6, 6, 60, 60]
     tree = DecisionTreeRegressor(shrinkage=2).fit(X, y)
     low = 22 + (3 - 22) / (1 + 2 / 6)
-    assert tree.predict([[1], [2], [3]]) == pytest.approx([low - 3 / 1.5, low + 3 / 1.5, 22 + 38 / (1 + 2 / 6)])
+    assert tree.predict([[1], [2], [3]]) == pytest.approx(
+        [low - 3 / 1.5, low + 3 / 1.5, 22 + 38 / (1 + 2 / 6)]
+    )
     assert [tree.model_.tree.nodes[leaf].value for leaf in tree.model_.tree.leaves] == [(0,), (6,), (60,)]
 
 
@@ -87,7 +92,9 @@ def test_first_splits_are_made_exactly_and_never_pruned(parameters, tmp_path):
     fitted = DecisionTreeClassifier(max_depth=4, first_splits=splits, **parameters).fit(rows, target="y")
     fitted.save(tmp_path / "tree.json")
     tree = sqltree.load(tmp_path / "tree.json").model_.named_tree
-    tests = [(depth, node.split.test) for depth, node in zip(tree.depths, tree.nodes, strict=True) if node.split]
+    tests = [
+        (depth, node.split.test) for depth, node in zip(tree.depths, tree.nodes, strict=True) if node.split
+    ]
     names = sorted((depth, tree.features[test.feature].name) for depth, test in tests if depth < 3)
     assert names == [(0, "real"), *[(1, "moment")] * 2, *[(2, "whole")] * 4]
     assert tests[0][1].value == 0.123
@@ -99,7 +106,15 @@ def test_first_splits_are_made_exactly_and_never_pruned(parameters, tmp_path):
     ("classes", "parameters"),
     [
         (2, {"prune": "auto"}),
-        (0, {"min_samples_leaf": 0.1, "shrinkage": 9, "monotonic_cst": {"real": 1}, "first_splits": ["whole"]}),
+        (
+            0,
+            {
+                "min_samples_leaf": 0.1,
+                "shrinkage": 9,
+                "monotonic_cst": {"real": 1},
+                "first_splits": ["whole"],
+            },
+        ),
         (3, {"prune": "cv", "cv": 3, "prune_metric": "log_loss"}),
         (2, {"max_leaf_nodes": 5, "missing": "surrogate"}),
     ],

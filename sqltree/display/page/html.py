@@ -2,10 +2,13 @@
 
 import base64
 import hashlib
+from collections.abc import Sequence
 from importlib.resources import files
 
 from sqltree.display import overview
+from sqltree.display.blocks import Finding
 from sqltree.display.page import outline, rules
+from sqltree.display.page.findings import section
 from sqltree.display.page.parts import LevelLists, paragraphs
 from sqltree.display.page.sql import sql
 from sqltree.display.pictures.curves import learning_curve, pruning_curve
@@ -23,18 +26,21 @@ MOST_LEAVES_PICTURED = 32
 _WITHOUT_SCRIPTS = ".rest { display: inline; } .more, .filter { display: none; }"
 
 
-def to_html(model: Model) -> str:
+def to_html(model: Model, findings: Sequence[Finding] = ()) -> str:
     lists = LevelLists()
+    sections: dict[str, str] = {finding.name: section(finding, lists) for finding in findings}
     with using_flags(False):  # the page is the same whoever asks for it
-        sections = _of_ensemble(model) if model.is_ensemble else _of_tree(model, lists)
+        sections |= _of_ensemble(model) if model.is_ensemble else _of_tree(model, lists)
         sections["SQL"] = sql(model)
     shown = {name: content for name, content in sections.items() if content}
     purpose = " ".join([overview.purpose(model), *captions.cut_off(model)])
-    quality = " ".join(overview.training_quality(model))
+    verdicts = [finding.verdict for finding in findings]
+    if not any(finding.measures_quality for finding in findings):
+        verdicts.insert(0, " ".join(overview.training_quality(model)))
     script = _asset("page.js")
     body = [
         tag("h1", captions.subject(model)),
-        tag("div", paragraphs([purpose, quality]), id="opening"),
+        tag("div", paragraphs([purpose, *verdicts]), id="opening"),
         tag("p", captions.size(model)),
         tag("nav", *(tag("a", name, href=f"#{name.lower()}") for name in shown)),
         *(tag("section", tag("h2", name), content, id=name.lower()) for name, content in shown.items()),

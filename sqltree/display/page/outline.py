@@ -2,6 +2,8 @@
 
 import math
 from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
 from itertools import accumulate
 
 from sqltree.display.page.parts import LevelLists, bar, packed, paragraphs
@@ -60,65 +62,65 @@ def _depth_within(tree: NamedTree, nodes: int) -> int:
     return max(sum(total <= nodes for total in accumulate(widths[x] for x in sorted(widths))) - 1, 1)
 
 
-def _outline(tree: NamedTree, lists: LevelLists, depth: int, *, has_rules: bool) -> Markup:
+def _outline(whole: NamedTree, lists: LevelLists, depth: int, *, has_rules: bool) -> Markup:
+    """Write a tree down to a depth, with its key and its notes."""
+    ids = [i for i, own in enumerate(whole.depths) if own <= depth]
+    tree = replace(whole, nodes=whole.cut({i for i in ids if whole.depths[i] == depth}).nodes)
     palette, observed = Palette(tree), captions.observed(tree)
-    names = {"condition": "condition", "prediction": "step" if tree.adds_to else "prediction", "mix": ""}
-    names |= {"observed": "observed"} if observed else {}
-    names |= {"rows": "rows", "share": "share", "id": "node"}
-    heading = tag(
-        "div", *(tag("span", name, class_=role) for role, name in names.items()), class_="node heading"
-    )
-    key = (
-        tag("span", tag("i", style=f"background:{color}"), name, class_="key words")
-        for color, name in palette.legend()
-    )
     conditions = captions.conditions(with_levels_of_rules(tree), room=math.inf)
 
-    def cells(i: int) -> Markup:
-        is_linked = has_rules and not tree.nodes[i].children
-        return joined(
-            tag(
-                "span",
-                lists.folded(conditions[i]),
-                class_="condition words",
-                style=f"--depth:{min(tree.depths[i], DEEPEST_INDENT)}",
-            ),
-            tag(
-                "span",
-                captions.verdict(tree, i),
-                class_="prediction words",
-                style=shading(tree, palette, i) or False,
-            ),
+    def line(i: int) -> Markup:
+        indent, shade = f"--depth:{min(tree.depths[i], DEEPEST_INDENT)}", shading(tree, palette, i)
+        is_leaf, name = not whole.nodes[ids[i]].children, f"#{ids[i]}"
+        cells = joined(
+            tag("span", lists.folded(conditions[i]), class_="condition words", style=indent),
+            tag("span", captions.verdict(tree, i), class_="prediction words", style=shade or False),
             bar(palette.bar(i), ", ".join(captions.mix(tree, i, most=len(tree.classes)))),
             tag("span", observed[i], class_="observed words") if observed else "",
             tag("span", describe_rows(tree.nodes[i].rows), class_="rows"),
             tag("span", describe_share(captions.share_of_rows(tree, i)), class_="share"),
-            tag("a", f"#{i}", class_="id", href=f"#rule-{i}")
-            if is_linked
-            else tag("span", f"#{i}", class_="id"),
+            tag("a", name, class_="id", href=f"#rule-{i}")
+            if is_leaf and has_rules
+            else tag("span", name, class_="id"),
         )
+        if tree.nodes[i].children:
+            return tag("summary", cells, class_="node", id=f"node-{ids[i]}")
+        return tag("div", cells, class_="node leaf" if is_leaf else "node cut", id=f"node-{ids[i]}")
 
-    nodes = _nested(tree, {i: cells(i) for i, own in enumerate(tree.depths) if own <= depth})
+    nodes = _nested(tree, list(map(line, range(len(ids)))))
+    key = (
+        tag("span", tag("i", style=f"background:{color}"), name, class_="key words")
+        for color, name in palette.legend()
+    )
     surrogates = [lists.folded(note) for note in captions.surrogate_notes(tree, room=math.inf)]
     return joined(
         tag("p", *key),
-        tag("div", heading, nodes, class_="outline has-observed" if observed else "outline"),
+        tag(
+            "div",
+            _heading(tree, bool(observed)),
+            nodes,
+            class_="outline has-observed" if observed else "outline",
+        ),
         paragraphs(captions.notes(tree)),
         tag("details", tag("summary", "Surrogate tests"), paragraphs(surrogates)) if surrogates else "",
     )
 
 
-def _nested(tree: NamedTree, cells: dict[int, Markup]) -> Markup:
-    """Write the nodes as nested <details>, which fold even where scripts are off."""
-    depths, unfolded = [tree.depths[i] for i in cells], _depth_within(tree, MOST_NODES_UNFOLDED)
-    lines = []
-    for i, depth, next_depth in zip(cells, depths, [*depths[1:], 0], strict=True):
+def _heading(tree: NamedTree, has_observed: bool) -> Markup:
+    names = {"condition": "condition", "prediction": "step" if tree.adds_to else "prediction", "mix": ""}
+    names |= {"observed": "observed"} if has_observed else {}
+    names |= {"rows": "rows", "share": "share", "id": "node"}
+    return tag(
+        "div", *(tag("span", name, class_=role) for role, name in names.items()), class_="node heading"
+    )
+
+
+def _nested(tree: NamedTree, lines: Sequence[Markup]) -> Markup:
+    """Nest the nodes' lines in <details>, which fold even where scripts are off."""
+    unfolded, nested = _depth_within(tree, MOST_NODES_UNFOLDED), []
+    for line, depth, next_depth in zip(lines, tree.depths, [*tree.depths[1:], 0], strict=True):
         if next_depth > depth:
-            opening = "<details open>" if depth < unfolded else "<details>"
-            lines.append(opening + tag("summary", cells[i], class_="node", id=f"node-{i}"))
+            nested.append(("<details open>" if depth < unfolded else "<details>") + line)
         else:
-            role = "node cut" if tree.nodes[i].children else "node leaf"
-            lines.append(
-                tag("div", cells[i], class_=role, id=f"node-{i}") + "</details>" * (depth - next_depth)
-            )
-    return Markup("\n".join(lines))
+            nested.append(line + "</details>" * (depth - next_depth))
+    return Markup("\n".join(nested))

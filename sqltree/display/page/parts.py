@@ -85,8 +85,9 @@ def table(
     *,
     ids: Sequence[str] = (),
     filter_name: str = "",
+    can_sort: bool = True,
 ) -> Markup:
-    """Build a table that sorts by any column. With a `filter_name`, or many lines, it filters too."""
+    """Build a table that can sort by any column. With a `filter_name`, or many lines, it filters too."""
 
     def cell(column: Column, given: Cell | str) -> Markup:
         content, key, style = given if isinstance(given, Cell) else Cell(given)
@@ -99,12 +100,14 @@ def table(
         )
 
     headings = (
-        tag("th", tag("button", x.name) if x.name else "", class_=x.holds, scope="col") for x in columns
+        tag("th", tag("button", x.name) if x.name and can_sort else x.name, class_=x.holds, scope="col")
+        for x in columns
     )
     body = (tag("tr", *map(cell, columns, line), id=ids[i] if ids else False) for i, line in enumerate(lines))
+    head = tag("thead", tag("tr", *headings)) if any(column.name for column in columns) else ""
     is_wide = len(columns) > 5 or any(column.holds == "sentences" for column in columns)
-    whole = tag("table", tag("thead", tag("tr", *headings)), tag("tbody", *body), class_=is_wide and "wide")
-    if not filter_name and len(lines) <= MOST_LINES_UNFILTERED:
+    whole = tag("table", head, tag("tbody", *body), class_=is_wide and "wide")
+    if not filter_name and not (can_sort and len(lines) > MOST_LINES_UNFILTERED):
         return whole
     name = f"Filter the {filter_name or 'lines'}"
     box = tag("input", type="search", placeholder=name, aria_label=name)

@@ -78,6 +78,7 @@ def train_boosting(
         link=loss.link,
         base_scores=tuple(rows.base_scores),
         learning_curve=tuple(curve[1:]),
+        base_loss=curve[0],
     )
 
 

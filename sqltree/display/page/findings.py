@@ -1,0 +1,49 @@
+"""Writes an evaluation, a drift or a diff as a section of the page."""
+
+import re
+
+from sqltree.display.blocks import Finding, Table
+from sqltree.display.page.parts import Cell, Column, LevelLists, node_link, paragraphs, table
+from sqltree.display.pictures.markup import Markup, joined, tag
+
+# A column of words is given a line of its own on a phone, if a cell is longer than this.
+LONGEST_WORDS = 30
+
+_NUMBER = re.compile(r"[<>]?(-?\d[\d,]*\.?\d*(?:e[-+]\d+)?)")
+
+
+def section(finding: Finding, lists: LevelLists) -> Markup:
+    parts = [tag("div", *finding.charts, class_="charts")] if finding.charts else []
+    for block in filter(None, finding.blocks):
+        parts.append(
+            _table(block, lists) if isinstance(block, Table) else paragraphs([block.replace("\n", " ")])
+        )
+    return joined(*parts)
+
+
+def _table(given: Table, lists: LevelLists) -> Markup:
+    names = given.lines[0] if given.has_headings else [""] * len(given.lines[0])
+    lines, columns = given.lines[given.has_headings :], []
+    for position, name in enumerate(names):
+        is_long = name.startswith("rule") or any(len(line[position]) > LONGEST_WORDS for line in lines)
+        has_sentences = is_long and given.has_headings
+        columns.append(
+            Column(
+                name.strip(),
+                "number" if position not in given.left else "sentences" if has_sentences else "words",
+            )
+        )
+
+    def cell(position: int, text: str) -> Cell:
+        if position == 0 and names[0] == "leaf":
+            return node_link(int(text))
+        number = _NUMBER.match(text)
+        return Cell(lists.folded(text), float(number[1].replace(",", "")) if number else None)
+
+    cells = [[cell(*pair) for pair in enumerate(line)] for line in lines]
+    return joined(
+        tag("h3", given.name) if given.name else "",
+        paragraphs(filter(None, [given.before])),
+        table(columns, cells, can_sort=given.can_sort and given.has_headings),
+        paragraphs(filter(None, [given.after])),
+    )
