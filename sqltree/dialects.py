@@ -32,6 +32,7 @@ class Dialect:
 
     # Comparisons, by kind of column
     exact: Mapping[str, str] = field(default_factory=dict)
+    bytewise: str | None = None  # `exact` for text where collations are rare, so exports mostly go without
     is_nan: Mapping[str, str] = field(default_factory=dict)
     nan_is_greatest: bool = True  # otherwise every comparison with NaN is false
     ignores_trailing_spaces: bool = False
@@ -74,6 +75,10 @@ class Dialect:
     max_comparisons: int | None = None  # in one expression
     max_text_bytes: int | None = None
     max_query_bytes: int | None = None
+
+    def without_collation(self) -> "Dialect":
+        """Give this dialect with text compared by its bytes, whatever collation a column has."""
+        return replace(self, exact={**self.exact, "text": self.bytewise}) if self.bytewise else self
 
 
 _TIMES = ("date", "timestamp", "timestamptz")
@@ -143,6 +148,8 @@ _RECORDS = (
     Dialect(
         "duckdb",
         timestamptz="TIMESTAMPTZ '{}+00:00'",
+        exact={"timestamp": "CAST(x AS TIMESTAMP)"},  # times count to the microsecond, in TIMESTAMP_NS too
+        bytewise='CAST(x AS TEXT) COLLATE "binary"',
         is_nan={"float": "ISNAN(x)"},
         element_at="LIST_EXTRACT",
         number_at="CAST('[{numbers}]' AS DOUBLE[])[{position}]",

@@ -27,7 +27,8 @@ def diff(old: Any, new: Any, source: Any = None) -> Diff:
     old, new = _model(old, "old"), _model(new, "new")
     figures = compare_rules(old, new)
     if source is not None:
-        table = conformed(new, conformed(old, open_source(source, known=features_of(old, new))))
+        table = open_source(source, known=features_of(old, new), na_values=old.na_values + new.na_values)
+        table = conformed(new, conformed(old, table))
         figures |= compare_answers(old, new, table.engine, UserRows(table.relation, table.engine.dialect))
     return Diff(old, new, **figures)
 

@@ -1,7 +1,7 @@
 """Databases, and the lazy tables that are read from them or from files."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import cached_property, reduce
@@ -11,7 +11,7 @@ import duckdb
 import pandas as pd
 from sqlglot import exp
 
-from sqltree.engines.base import Creatable, Engine
+from sqltree.engines.base import Creatable, Engine, Workspace
 from sqltree.engines.connecting import engine_for
 from sqltree.engines.duckdb import DuckDB, DuckDBRelation
 from sqltree.engines.warehouses.dbapi import Warehouse, with_opaque_queries
@@ -23,7 +23,7 @@ from sqltree.sources.frames import is_frame, read_frame
 from sqltree.sources.opening import OpenFiles, open_paths, warn_of_idle_flags
 from sqltree.sources.reading import FLAGS, Reading
 from sqltree.sources.scans import Known
-from sqltree.sql.build import Relation, as_query, select
+from sqltree.sql.build import Relation, as_query, select, user_column
 from sqltree.sql.rendering import render, verbatim
 
 __all__ = ["Database", "Reading", "Table", "connect", "open_source"]
@@ -32,11 +32,10 @@ __all__ = ["Database", "Reading", "Table", "connect", "open_source"]
 class Table:
     """Rows in a database or in files. Nothing runs until they are asked for.
 
-    `engine`, `relation`, `na_values` and `is_remote` are for sqltree's own use.
+    `engine`, `relation`, `na_values` and `fetched` are for sqltree's own use.
     """
 
     na_values: tuple[str, ...] = ()  # what was read as a gap
-    is_remote = False  # each scan would fetch the files again
 
     def __init__(self, engine: Engine, relation: Relation) -> None:
         self.engine = engine
@@ -90,6 +89,10 @@ class Table:
         """Store the query in the database as `name`, and give that view."""
         return self._create("VIEW", name, replace)
 
+    def fetched(self, space: Workspace, is_unused: Callable[[str], bool]) -> "Table":
+        """Give these rows in a form that can be scanned many times, for as long as `space` lasts."""
+        return self
+
     @property
     def _query(self) -> exp.Query:
         return as_query(self.relation)
@@ -122,7 +125,7 @@ class _Files(Table):
         rows = reduce(Table.where, conditions, Table(engine, self._scan.relation))
         super().__init__(engine, rows.relation)
         self._files, self._known, self._conditions = files, known, conditions
-        self.na_values, self.is_remote = self._scan.na_values, files.is_remote
+        self.na_values = self._scan.na_values
 
     @cached_property
     def columns(self) -> list[Column]:
@@ -134,6 +137,13 @@ class _Files(Table):
         narrowed.relation = super().where(condition).relation
         narrowed._conditions = (*self._conditions, condition)
         return narrowed
+
+    def fetched(self, space: Workspace, is_unused: Callable[[str], bool]) -> Table:
+        if not self._files.is_remote:
+            return self
+        needed = [user_column(column.name) for column in self.columns if not is_unused(column.name)]
+        rows = space.store(select(self.relation, *needed), "remote", "Fetch the remote rows, once.")
+        return Table(self.engine, rows)
 
     def _knowing(self, known: Known) -> Table:
         if self._known.covers(known):

@@ -6,7 +6,9 @@ from sqltree.analysis.drift import measure_drift
 from sqltree.analysis.drift_report import Drift
 from sqltree.api.scoring import conformed
 from sqltree.model import Feature, Model
+from sqltree.queries.markers import without_markers
 from sqltree.queries.prepare.user_rows import UserRows
+from sqltree.sql.build import select, user_column, user_named
 
 
 def drift(model: Model, source: Any) -> Drift:
@@ -19,5 +21,12 @@ def drift(model: Model, source: Any) -> Drift:
             present[index] = feature
         elif column := columns.get(feature.name.lower()):
             present[index] = Feature(column.name, column.kind or "text", feature.categorical)
+    relation, dialect = table.relation, table.engine.dialect
+    if model.na_values and present:  # so that they count as missing, and not as unseen
+        values = (
+            without_markers(user_column(x.name, "s"), x.kind, model.na_values, dialect)
+            for x in present.values()
+        )
+        relation = select(relation, *map(user_named, values, (x.name for x in present.values())))
     with table.engine.workspace() as space:
-        return measure_drift(model, space, UserRows(table.relation, table.engine.dialect), present)
+        return measure_drift(model, space, UserRows(relation, dialect), present)

@@ -46,7 +46,7 @@ def score(model: Model, source: Any, sample_weight: str | None = None) -> float:
 def labelled(model: Model, source: Any, sample_weight: str | None) -> Labelled:
     weight = None if sample_weight is None else Feature(sample_weight, "float", categorical=False)
     name, also = model.target.name, [model.target, weight] if weight else [model.target]
-    table = open_source(source, known=(*model.features, *also))
+    table = open_source(source, known=(*model.features, *also), na_values=model.na_values)
     if name.lower() not in {column.name.lower() for column in table.columns}:
         features = {feature.name for feature in model.features}
         advice = suggest(name, [column.name for column in table.columns if column.name not in features])

@@ -29,6 +29,7 @@ from sqltree.training.ensembles.forest import train_forest
 from sqltree.training.ensembles.scored_rows import check_can_boost
 from sqltree.training.prepare import checks
 from sqltree.training.prepare.features import read_features, read_folds
+from sqltree.training.prepare.oddities import warn_of_serial_numbers
 from sqltree.training.prepare.steering import steer
 from sqltree.training.prepare.target import Target, infer_task, read_target
 from sqltree.training.prepare.training_set import prepare
@@ -67,9 +68,13 @@ def fit(
     columns = Columns(table.columns)
     weight = None if sample_weight is None else columns.weight(sample_weight)
     # Opened now, so that a misspelt path does not wait for the tree to be grown.
-    held_out = None if validation is None else open_source(validation, known=columns.as_features())
+    held_out = (
+        None
+        if validation is None
+        else open_source(validation, known=columns.as_features(), na_values=table.na_values)
+    )
     with table.engine.workspace() as space, with_local_duckdb(space) as spaces, progress_bar() as report:
-        rows = _user_rows(table)
+        rows = _user_rows(table.fetched(space, is_unused))
         task = task or _inferred_task(space, rows, columns.feature(target, "The target"), algorithm)
         settings = configure(algorithm, task, parameters)
         outcome, fold = _target_feature(columns, target, task), _fold_feature(columns, settings.cv)
@@ -93,6 +98,7 @@ def fit(
         known = read_target(space, rows, outcome, weight, settings.class_weight)
         checks.check_counts(settings, known)
         checks.check_holdout(settings, known.rows)
+        checks.check_magnitude(settings, known)
         event = event_of(settings, outcome, known.classes)
         wanted = columns.names(features, "The feature") | constrained_names(settings) | orders.keys()
         profiles = read_features(space, known, chosen, wanted)
@@ -100,7 +106,9 @@ def fit(
         steering = steer(settings, profiles, orders, sign=-1 if event == 0 else 1)
         folds = read_folds(space, known, fold) if fold and settings.cross_validates else None
         blank = Model(algorithm, tuple(x.feature for x in profiles), outcome, known.classes, (), saved)
-        blank = replace(blank, event=event, decision_threshold=settings.decision_threshold)
+        blank = replace(
+            blank, event=event, decision_threshold=settings.decision_threshold, na_values=table.na_values
+        )
         validator = partial(_validation_losses, held_out, known, weight, settings) if held_out else None
         if settings.ensemble:
             model = _ENSEMBLES[settings.ensemble](spaces, settings, known, steering, blank, report, say)
@@ -108,6 +116,7 @@ def fit(
             data = prepare(spaces, settings, known, steering, folds)
             model = train(spaces, settings, data, blank, validator, report)
         model = replace(model, summary=summarize(model, known, profiles))
+        warn_of_serial_numbers(space, known.user_rows, profiles, model, wanted)
     try:
         check_model(model)
     except ValueError as fault:
@@ -146,13 +155,14 @@ def rank_splits(
     `entropy`, `conditional_entropy`, `gain`, `split_info` and `gain_ratio` are in bits, for a branch a level
     or for the best threshold. `gini` is that of `split`: the threshold, or the best level against the rest.
     """
-    whole = open_source(source, reading=Reading().leaving_out(left_out(features, exclude, target), where))
+    is_unused = left_out(features, exclude, target)
+    whole = open_source(source, reading=Reading().leaving_out(is_unused, where))
     table = whole if where is None else whole.where(where)
     columns = Columns(table.columns)
     outcome = _target_feature(columns, target, "classification")
     chosen = columns.features(features, exclude, categorical_features, [outcome], declared_categories(source))
     with table.engine.workspace() as space, with_local_duckdb(space) as spaces:
-        known = read_target(space, _user_rows(table), outcome, None)
+        known = read_target(space, _user_rows(table.fetched(space, is_unused)), outcome, None)
         profiles = read_features(space, known, chosen, columns.names(features, "The feature"))
         scores = score_features(spaces, known, profiles)
     blank = Model("id3", tuple(x.feature for x in profiles), outcome, known.classes, ())

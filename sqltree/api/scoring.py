@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 
 from sqltree.api.database import Table, open_source
+from sqltree.dialects import Dialect
 from sqltree.errors import ColumnError, suggest
 from sqltree.export.select import SOURCE, check_has_probabilities, scored
 from sqltree.model import Column, Feature, Model
 from sqltree.queries import expressions, scores
 from sqltree.queries.conforming import all_missing, converted
-from sqltree.queries.values import is_missing
+from sqltree.queries.markers import without_markers
+from sqltree.queries.values import collate_alike, comparable, is_missing
 from sqltree.sql.build import Expr, integer, named, select, sql, user_column, user_named
 from sqltree.sql.layout import laid_out
 
@@ -49,7 +51,7 @@ def predict_proba(model: Model, source: Any) -> np.ndarray:
 
 def predict_table(model: Model, source: Any, probabilities: bool = False, reasons: bool = False) -> Table:
     """Add the predictions to the source's own columns, in a query that has not run yet."""
-    table = open_source(source, known=model.features)
+    table = open_source(source, known=model.features, na_values=model.na_values)
     names = [column.name for column in table.columns]
     relation, kept = table.relation, None
     if conversions := _conversions(model, table):
@@ -67,7 +69,7 @@ def predict_table(model: Model, source: Any, probabilities: bool = False, reason
 
 def conformed(model: Model, source: Any, also: Sequence[Feature] = ()) -> Table:
     """Open a source, and give the columns that the model reads, and `also`, their trained names and types."""
-    table = open_source(source, known=(*model.features, *also))
+    table = open_source(source, known=(*model.features, *also), na_values=model.na_values)
     conversions = _conversions(model, table, also)
     if not conversions:
         return table
@@ -92,9 +94,18 @@ def _conversions(model: Model, table: Table, also: Sequence[Feature] = ()) -> di
                 f"The column {column.name!r} is {column.engine_type} here, but the tree was trained on "
                 f"{feature.kind} values. Convert it to {feature.kind} before scoring."
             )
+        if value and feature == model.target:
+            value = _as_labelled(value, model, table.engine.dialect)
         values[feature.name] = value or all_missing(feature.kind)
         differs |= value is not own or column.name != feature.name
     return values if differs else {}
+
+
+def _as_labelled(target: Expr, model: Model, dialect: Dialect) -> Expr:
+    """Read the target as training did: a marker is no label, and `a` is not `A` under any collation."""
+    if dialect.bytewise and collate_alike(model.classes):
+        target = comparable(target, "text", dialect.without_collation())
+    return without_markers(target, model.target.kind, model.na_values, dialect)
 
 
 def _column_for(feature: Feature, model: Model, columns: Sequence[Column]) -> Column:

@@ -8,14 +8,18 @@ import click
 
 from sqltree.cli import messages
 from sqltree.cli.commands import sqltree
+from sqltree.engines.interrupts import ending_like_ctrl_c
 from sqltree.errors import SqltreeError
 from sqltree.terms import using_flags
 
-INTERRUPTED = 130  # as shells report Ctrl-C
+SIGNALLED = 128  # shells report a signal as this plus its number
+INTERRUPTED = 130  # which for Ctrl-C is 2
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
-    sys.exit(run(arguments))
+    with ending_like_ctrl_c() as signals:
+        status = run(arguments)
+    sys.exit(SIGNALLED + signals[0] if signals else status)
 
 
 def run(arguments: Sequence[str] | None) -> int:

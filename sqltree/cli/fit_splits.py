@@ -66,8 +66,6 @@ def fit(
     if path is not None:
         storage.save(model, path, replace)  # before printing, which a closed pipe cuts short
         say(f"Saved the model in {path}.")
-        for gap in others["na_value"]:
-            warn(f"--na-value is not saved. Give it again to score a file, and in SQL make {gap} NULL.")
     results.send_text(model_text(model))
 
 

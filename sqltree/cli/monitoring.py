@@ -36,7 +36,7 @@ def evaluate(
     _check_page(path, replace)
     model = storage.load_model(model_path)
     with connected(**connection) as sources:
-        table = sources.open(source, where, known=(*model.features, model.target))
+        table = sources.open(source, where, known=(*model.features, model.target), na_values=model.na_values)
         result = evaluation.evaluate(model, table, by, sample_weight)
     _write_page(model, path, replace, evaluation=result)
     _send(result, as_json)
@@ -58,7 +58,9 @@ def drift(
     _check_page(path, replace)
     model = storage.load_model(model_path)
     with connected(**connection) as sources:
-        result = drifting.drift(model, sources.open(source, where, known=model.features))
+        result = drifting.drift(
+            model, sources.open(source, where, known=model.features, na_values=model.na_values)
+        )
     _write_page(model, path, replace, drift=result)
     is_past = max_psi is not None and result.psi > max_psi
     try:
@@ -88,7 +90,9 @@ def diff(
     old, new = storage.load_model(old_path), storage.load_model(new_path)
     if source:
         with connected(**connection) as sources:
-            table = sources.open(source, where, known=comparison.features_of(old, new))
+            table = sources.open(
+                source, where, known=comparison.features_of(old, new), na_values=old.na_values + new.na_values
+            )
             result = comparison.diff(old, new, table)
     else:
         result = comparison.diff(old, new)

@@ -35,13 +35,16 @@ class Sources:
         where: str | None = None,
         known: Sequence[Feature] = (),
         is_unused: Callable[[str], bool] = lambda name: False,
+        na_values: Sequence[str] = (),
     ) -> Table:
         if "" in (*words, where):  # as a path, it would be the current folder
             raise ParameterError("SOURCE or --where is empty. If it comes from a shell variable, set that.")
-        table = self._whole(words, known, self.reading.leaving_out(is_unused, where))
+        table = self._whole(words, known, na_values, self.reading.leaving_out(is_unused, where))
         return table if where is None else table.where(where)
 
-    def _whole(self, words: Sequence[str], known: Sequence[Feature], reading: Reading) -> Table:
+    def _whole(
+        self, words: Sequence[str], known: Sequence[Feature], na_values: Sequence[str], reading: Reading
+    ) -> Table:
         if any(map(_DATABASE_URL.match, words)):
             raise ParameterError("SOURCE is a database's URL. Give that to --db, and a table as SOURCE.")
         first, *others = words
@@ -51,7 +54,7 @@ class Sources:
         if not others and self.has_tables and not _is_file(first) and not re.search(r"[/*]", first):
             warn_of_idle_flags(reading, "SOURCE is a table")
             return self.database.table(first)
-        return open_source(words, known=known, reading=reading, database=self.database)
+        return open_source(words, known=known, na_values=na_values, reading=reading, database=self.database)
 
 
 @contextmanager

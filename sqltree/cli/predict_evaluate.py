@@ -40,7 +40,9 @@ def predict(
         # From text to text, the columns that the tree does not test pass as they were written.
         is_text = into is None and (path is None or format_of(path) == "CSV")
         used = {feature.name.lower() for feature in model.used_features}
-        table = sources.open(source, where, model.features, lambda name: is_text and name.lower() not in used)
+        table = sources.open(
+            source, where, model.features, lambda name: is_text and name.lower() not in used, model.na_values
+        )
         scored = scoring.predict_table(model, table, probabilities, reasons)
         if into is not None:
             scored.create_table(into, replace=replace)

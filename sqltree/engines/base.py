@@ -244,7 +244,7 @@ def _instant(fetched: date | str) -> datetime:
 
 _CONVERSIONS: dict[Kind, Callable[[Any], Value]] = {
     "integer": int,
-    "float": float,
+    "float": lambda fetched: float(fetched) + 0.0,  # -0.0 is 0.0, whichever row came first
     "decimal": lambda fetched: Decimal(str(fetched)),
     "date": lambda fetched: _moment(fetched).date(),
     "timestamp": _moment,

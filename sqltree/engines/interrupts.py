@@ -1,4 +1,4 @@
-"""Stops a running statement on Ctrl-C."""
+"""Stops a running statement on Ctrl-C, and in the command on SIGTERM too."""
 
 import os
 import signal
@@ -12,6 +12,7 @@ from typing import TypeVar
 T = TypeVar("T")
 
 _stops: list[Callable[[], object]] = []  # of the main thread's open blocks, innermost last
+_like_ctrl_c: list[int] = []  # the other signals that stop a statement
 
 
 def in_background(work: Callable[[], T], cancel: Callable[[], object]) -> T:
@@ -62,13 +63,37 @@ def stopping_on_ctrl_c(stop: Callable[[], object] = lambda: None) -> Iterator[No
 
 
 @contextmanager
+def ending_like_ctrl_c() -> Iterator[list[int]]:
+    """Treat SIGTERM and SIGHUP as Ctrl-C, so that a job cleans up. Yield the list of those that come."""
+    received: list[int] = []
+
+    def interrupt(number: int, _frame: object) -> None:
+        received.append(number)
+        if len(received) == 1:  # a second would cut the cleaning short, and `timeout` sends two
+            raise KeyboardInterrupt
+
+    is_main = threading.current_thread() is threading.main_thread()
+    numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if is_main and hasattr(signal, name)]
+    handled = [number for number in numbers if signal.getsignal(number) == signal.SIG_DFL]
+    _like_ctrl_c.extend(handled)
+    try:
+        for number in handled:
+            signal.signal(number, interrupt)
+        yield received
+    finally:
+        for number in handled:
+            signal.signal(number, signal.SIG_DFL)
+            _like_ctrl_c.remove(number)
+
+
+@contextmanager
 def _watching() -> Iterator[None]:
     """Python handles a signal only once the driver returns, but it tells the wakeup socket at once."""
 
     def watch() -> None:
         with reader:
             while received := reader.recv(1):
-                if received[0] == signal.SIGINT:
+                if received[0] == signal.SIGINT or received[0] in _like_ctrl_c:
                     for stop in _stops[-1:]:
                         stop()
                 with suppress(OSError):

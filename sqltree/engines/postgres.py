@@ -128,7 +128,11 @@ class Postgres(Engine):
         self.run(f"SELECT * FROM {target} LIMIT 0", "Check that the view does not read itself.")
 
     def _run(self, statement: str) -> list[Row]:
+        from sqltree.engines.postgres_dates import LOADERS  # which needs psycopg
+
         with self._cursor() as cursor:
+            for type_, loader in LOADERS.items():
+                cursor.adapters.register_loader(type_, loader)
             cursor.execute(statement, prepare=False)
             if not cursor.description:
                 return []

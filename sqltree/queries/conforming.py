@@ -22,7 +22,7 @@ def converted(column: Expr, found: Kind | None, trained: Kind, dialect: Dialect)
         return case(((integer(flag), literal(flag == 1, trained, dialect)) for flag in (0, 1)), of=column)
     if found == "boolean" and trained in NUMBER_KINDS:
         return sql("CAST(:x AS INT)", x=column)
-    if trained in TIME_KINDS and trained in dialect.exact:  # such a dialect keeps its times as text
+    if trained in TIME_KINDS and "date" in dialect.exact:  # such a dialect keeps its times as text
         return column if found == "text" or found in TIME_KINDS else None
     if {found, trained} == {"date", "timestamp"}:
         return _cast(column, trained)

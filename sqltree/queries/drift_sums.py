@@ -55,4 +55,6 @@ def commonest_unseen(rows: UserRows, feature: Feature, levels: Sequence[Value], 
 
 
 def _is_unseen(rows: UserRows, feature: Feature, levels: Sequence[Value]) -> Expr:
-    return Predicates([feature], rows.dialect, "s").within(Region(0, excluded=tuple(levels)))
+    return Predicates([feature], rows.dialect.without_collation(), "s").within(
+        Region(0, excluded=tuple(levels))
+    )

@@ -7,12 +7,12 @@ from sqlglot import exp
 
 from sqltree.dialects import Dialect
 from sqltree.errors import LimitError
-from sqltree.model import Kind, Model, NamedTree, Tree, Value
+from sqltree.model import Groups, Kind, Model, NamedTree, Tree, Value
 from sqltree.model.tree import PROBABILITY_STEPS
 from sqltree.queries.cases import as_case, chained
 from sqltree.queries.mixing import mixed
 from sqltree.queries.predicates import Predicates, missing_branch
-from sqltree.queries.values import literal, spelled
+from sqltree.queries.values import collate_alike, literal, spelled
 from sqltree.sql.build import Expr, case, integer, sql
 
 # The fewest arguments that any dialect allows a function is 127.
@@ -69,7 +69,16 @@ def predicates_for(tree: NamedTree | Model, dialect: Dialect, table: str | None 
                 f"{dialect.name} takes the columns {other!r} and {feature.name!r} for one. "
                 "Rename one of them, and train again."
             )
-    return Predicates(tree.features, dialect, table)
+    if dialect.bytewise and any(map(_parts_lookalikes, tree.trees if isinstance(tree, Model) else [tree])):
+        dialect = dialect.without_collation()
+    return Predicates(tree.features, dialect, table, tree.na_values)
+
+
+def _parts_lookalikes(tree: Tree) -> bool:
+    """Whether some test tells apart levels, such as `a` and `A`, that a collation could take for one."""
+    splits = (node.split for node in tree.nodes if node.split)
+    tests = (test for split in splits for test in (split.test, *split.surrogates) if isinstance(test, Groups))
+    return any(collate_alike(level for group in test.groups for level in group) for test in tests)
 
 
 def prediction_kind(tree: NamedTree | Model) -> Kind:

@@ -15,6 +15,7 @@ from sqlglot import exp
 from sqltree.dialects import Dialect
 from sqltree.model import Feature, Groups, IsMissing, Split, Test, Tree, Value
 from sqltree.model.tree import branch_count
+from sqltree.queries.markers import markers_for
 from sqltree.queries.values import comparable, compared, is_missing, is_nan, is_null, reference
 from sqltree.sql.build import Expr, all_of, any_of, case, integer
 
@@ -34,6 +35,14 @@ class Region:
     only: tuple[Value, ...] | None = None
     excluded: tuple[Value, ...] = ()
     missing: bool = False
+
+    def __contains__(self, value: Any) -> bool:
+        if self.only is not None:
+            return value in self.only
+        low, high = self.low, self.high
+        is_above = not low or value > low.value or (low.inclusive and value == low.value)
+        is_below = not high or value < high.value or (high.inclusive and value == high.value)
+        return is_above and is_below and value not in self.excluded
 
     def __and__(self, other: "Region") -> "Region":
         lows, highs = filter(None, (self.low, other.low)), filter(None, (self.high, other.high))
@@ -94,11 +103,15 @@ def missing_branch(tree: Tree, index: int) -> int | None:
 
 @dataclass(frozen=True)
 class Predicates:
-    """Builds conditions on a model's features in one dialect. `table` qualifies the columns."""
+    """Builds conditions on a model's features in one dialect. `table` qualifies the columns.
+
+    A value among `na_values` is missing, as NULL is.
+    """
 
     features: Sequence[Feature]
     dialect: Dialect
     table: str | None = None
+    na_values: Sequence[str] = ()
 
     def takes(self, split: Split, branches: Collection[int], *, missing: bool) -> Expr:
         """Build the condition for these branches, and if `missing` for the rows that no test can place."""
@@ -115,6 +128,15 @@ class Predicates:
         return exp.EQ(this=case([*whens, (by_last, integer(1))], integer(0)), expression=integer(1))
 
     def within(self, region: Region) -> Expr:
+        """Build the condition for a region. A marker is named only where its value would mislead."""
+        feature, plain = self.features[region.feature], self._within(region)
+        astray = [x for x in markers_for(feature.kind, self.na_values) if (x in region) != region.missing]
+        if not astray:
+            return plain
+        guards = self._among(self._spellings(feature)[1], astray, feature, negate=not region.missing)
+        return any_of([plain, *guards]) if region.missing else all_of([plain, *guards])
+
+    def _within(self, region: Region) -> Expr:
         feature = self.features[region.feature]
         column, value, nan = self._spellings(feature)
         if region.only == ():

@@ -3,6 +3,8 @@
 import math
 import re
 import struct
+import unicodedata
+from collections.abc import Iterable
 from datetime import UTC, date, datetime
 from decimal import Decimal
 from fractions import Fraction
@@ -43,6 +45,13 @@ def comparable(column: Expr, kind: Kind, dialect: Dialect) -> Expr:
     if kind == "text" and dialect.ignores_trailing_spaces:
         column = _concatenated([column, _text(END_MARK, dialect)])
     return spelled(dialect.exact[kind], column, dialect) if kind in dialect.exact else column
+
+
+def collate_alike(levels: Iterable[Value]) -> bool:
+    """Whether a collation that ignores letter case and accents would take two of these levels for one."""
+    texts = [unicodedata.normalize("NFKD", level) for level in levels if isinstance(level, str)]
+    bare = {"".join(x for x in text.casefold() if not unicodedata.combining(x)) for text in texts}
+    return len(bare) < len(texts)
 
 
 def compared(value: Value, kind: Kind, dialect: Dialect) -> Expr:

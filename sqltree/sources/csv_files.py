@@ -98,12 +98,12 @@ def _read(
     nameless = [name for name, written in zip(first.names, first.header, strict=True) if not written]
     kept = [name for name in rows.named_selects if not (name in nameless and choice.get(name) is NOTHING)]
     if not first.has_header:  # its columns go by position, so an empty one stays
-        return Scan(relation, na_values=tuple(reading.na_value))
+        return Scan(relation, na_values=types.na_values(choice))
     if nameless:
         relation = select_from(relation, "typed_rows", *map(user_column, kept))
     leading = takewhile(nameless.__contains__, kept)
     labels = [name for name in leading if not (spelling := choice.get(name)) or spelling.kind == "integer"]
-    return Scan(relation, labels, tuple(reading.na_value))
+    return Scan(relation, labels, types.na_values(choice))
 
 
 def _typed(engine: DuckDB, types: Types, *, keep: bool) -> tuple[Choice, Relation]:

@@ -1,12 +1,14 @@
 """Infers each column's type in a text file. Every cell counts, so the order of the rows does not."""
 
 from collections.abc import Mapping, Sequence
+from itertools import product
 
 from sqlglot import exp
 
 from sqltree.engines.duckdb import DuckDB
 from sqltree.errors import ColumnError, DataError, warn
 from sqltree.model import Kind
+from sqltree.queries.markers import markers_for, without_markers
 from sqltree.sources import spellings
 from sqltree.sources.objects import NEARLY_ALL
 from sqltree.sources.reading import Reading
@@ -68,8 +70,33 @@ class Types:
 
     def converted(self, choice: Choice) -> exp.Select:
         """Select the rows with their types. The query fails at a cell that does not fit."""
-        values = [user_named(_value(name, choice.get(name)), name) for name in self._rows.named_selects]
-        return select_from(self._rows, "filled_rows", *values)
+        names, na_values = self._rows.named_selects, self.na_values(choice)
+        values = [user_named(_value(name, choice.get(name)), name) for name in names]
+        typed = select_from(self._rows, "filled_rows", *values)
+        if not na_values:
+            return typed
+        # As in scoring, a marker goes by its value: -999 is -999.0 too.
+        kinds = (spelling.kind if (spelling := choice.get(name)) else "text" for name in names)
+        unmarked = (
+            without_markers(user_column(name), kind, na_values, self._engine.dialect)
+            for name, kind in zip(names, kinds, strict=True)
+        )
+        return select_from(typed, "marked_rows", *map(user_named, unmarked, names))
+
+    def na_values(self, choice: Choice) -> tuple[str, ...]:
+        """List the markers of a gap, with the plain form of any that is written like `-9,9` or `31/12/99`."""
+        given = list(self._reading.na_value)
+        pairs = list(product(given, dict.fromkeys(filter(None, choice.values()))))
+        if not pairs:
+            return tuple(given)
+        values = [exp.cast(spelling.read(exp.Literal.string(marker)), "TEXT") for marker, spelling in pairs]
+        [plain] = self._engine.fetch(
+            exp.select(*values), "Read the markers of a gap as the columns are read."
+        )
+        for (_, spelling), text in zip(pairs, plain, strict=True):
+            if text and markers_for(spelling.kind, [*given, text]) != markers_for(spelling.kind, given):
+                given.append(text)
+        return tuple(given)
 
     def warn_of_doubts(self, choice: Choice) -> None:
         """Warn of columns read as text that look like numbers or dates, and the other way round."""

@@ -9,6 +9,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -435,3 +436,27 @@ def test_predict_passes_other_columns_through_as_written(tmp_path):
     sqltree.DecisionTreeClassifier().fit(training, target="y").save(tmp_path / "tree.json")
     scored = run_command(["predict", tmp_path / "tree.json", tmp_path / "new.csv", "--where", "n < 10"])
     assert scored.stdout.split() == [f"{header},prediction", f"{rows[0]},lo", f"{rows[1]},hi"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
+@pytest.mark.parametrize("job", ["fit {} --target y -o out/m.json", "predict m.json {} -o out/rows.csv"])
+def test_a_signal_to_end_leaves_no_spill_folder_and_no_partial_file(job, number, tmp_path):
+    sqltree.DecisionTreeClassifier().fit(pd.DataFrame({"x": [1, 7]}), [0, 1]).save(tmp_path / "m.json")
+    for name in ("out", "spill"):
+        (tmp_path / name).mkdir()
+    endless = "'SELECT hash(i) % 9 AS x, i % 2 AS y FROM range(1000000000000) t (i) WHERE hash(i) % 999 = 0'"
+    there = {"cwd": tmp_path, "env": os.environ | {"TMPDIR": str(tmp_path / "spill")}, "encoding": "utf-8"}
+    before = signal.signal(number, signal.SIG_DFL)  # under nohup, the command would ignore it too
+    with start(f"{job.format(endless)} --show-sql --threads 1", **there) as process:
+        signal.signal(number, before)
+        try:
+            next(line for line in process.stderr if "GROUP BY" in line or "COPY" in line)
+            time.sleep(0.5)
+            assert list(tmp_path.glob("spill/*"))
+            process.send_signal(number)
+            _, stderr = process.communicate(timeout=60)
+        finally:
+            process.kill()
+    assert process.returncode == 128 + number and "Traceback" not in stderr
+    assert list(tmp_path.glob("*/*")) == []

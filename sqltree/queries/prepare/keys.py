@@ -94,7 +94,7 @@ def _key(rows: UserRows, profile: FeatureProfile) -> Expr:
         return sql("CAST(NULL AS INT)")
     if test := profile.given_cut:
         predicates, split = (
-            Predicates([profile.feature], rows.dialect, "s"),
+            Predicates([profile.feature], rows.dialect.without_collation(), "s"),
             Split(replace(test, feature=0), 0),
         )
         return case((predicates.takes(split, [i], missing=False), integer(i + 1)) for i in range(2))

@@ -35,8 +35,9 @@ class UserRows:
         """Give a column in the form to compare and to group by. It is NULL wherever it is missing."""
         raw = user_column(feature.name, "s")
         # An enum would sort in the order of its declaration.
-        plain = sql("CAST(:raw AS TEXT)", raw=raw) if feature.kind == "text" else raw
-        value = comparable(plain, feature.kind, self.dialect)
+        needs_cast = feature.kind == "text" and not self.dialect.bytewise
+        plain = sql("CAST(:raw AS TEXT)", raw=raw) if needs_cast else raw
+        value = comparable(plain, feature.kind, self.dialect.without_collation())
         nan = is_nan(raw, feature.kind, self.dialect) if may_be_nan else None
         return case([(nan, exp.Null())], value) if nan else value
 

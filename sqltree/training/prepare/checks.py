@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from sqltree import terms
 from sqltree.algorithms import Algorithm
-from sqltree.errors import ColumnError, DataError, warn
+from sqltree.errors import ColumnError, DataError, LimitError, warn
 from sqltree.model import Model
 from sqltree.queries.prepare.keys import FeatureProfile
 from sqltree.training.prepare.target import Target
@@ -15,6 +15,8 @@ LEAK_MIN_ROWS = 20
 
 TINY_LEAF_ROWS = 10
 MANY_TINY_LEAVES = 10
+
+MAX_SQUARED_ERROR = 1e150  # so that its square is still a double
 
 
 def check_features(algorithm: Algorithm, features: Sequence[FeatureProfile]) -> None:
@@ -49,6 +51,16 @@ def check_holdout(algorithm: Algorithm, rows: int) -> None:
     if algorithm.holds_out and share * rows < 1:
         name = terms.parameter("validation_fraction")
         warn(f"{name} {share:g} holds out none of {rows:,} rows, so no split is kept. Raise it.")
+
+
+def check_magnitude(algorithm: Algorithm, target: Target) -> None:
+    """Refuse a target so large that the variance of its cross-validated errors would overflow."""
+    spread, weight = target.high - target.low, target.weights.bound if target.weights else target.rows
+    if algorithm.cross_validates and spread * spread * max(weight, 1) > MAX_SQUARED_ERROR:
+        raise LimitError(
+            f"The target {target.feature.name!r} spans {spread:g} in rows that weigh {weight:g}, too much to "
+            "cross-validate. Scale the target or the weights nearer to 1."
+        )
 
 
 def warn_of_lookalikes(name: str, levels: Sequence[str]) -> None:

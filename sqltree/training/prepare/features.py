@@ -18,6 +18,7 @@ from sqltree.queries.prepare.keys import FeatureProfile
 from sqltree.queries.prepare.user_rows import SECONDS_A_DAY, UserRows
 from sqltree.sql.build import select
 from sqltree.training.grouping import feature_grouping
+from sqltree.training.prepare.oddities import refuse_infinite_levels
 from sqltree.training.prepare.target import Target
 
 # A text column is an identifier if this share of its values are distinct, and it has enough to tell.
@@ -162,6 +163,7 @@ def _categorical(
         for level, count in counts.items():
             sizes[source.unmarked(space.engine.value(level, feature.kind))] += count
         levels = tuple(sorted(sizes))
+        refuse_infinite_levels(space, source, feature, levels)
         profiles[index] = FeatureProfile(
             feature,
             column.engine_type,

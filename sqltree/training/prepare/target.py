@@ -20,6 +20,7 @@ from sqltree.objectives.regression import SquaredError
 from sqltree.queries.prepare import profile
 from sqltree.queries.prepare.user_rows import UserRows
 from sqltree.sql.build import Expr, double, integer, sql
+from sqltree.training.prepare.oddities import refuse_infinite_levels
 
 
 @dataclass(frozen=True)
@@ -129,6 +130,7 @@ def read_target(
     outcome, factors = value, [1.0] * len(groups)
     if feature.categorical:
         labels = [source.unmarked(space.engine.value(group.label, feature.kind)) for group in groups]
+        refuse_infinite_levels(space, source, feature, labels)
         classes = like.classes if like else tuple(sorted(labels))
         sizes = {label: group.rows for label, group in zip(labels, groups, strict=True)}
         by_class = dict(

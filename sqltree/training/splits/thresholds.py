@@ -11,6 +11,7 @@ import numpy as np
 
 from sqltree.algorithms import Algorithm
 from sqltree.engines.base import Workspace
+from sqltree.errors import DataError
 from sqltree.model import Groups, Split, Test, Threshold, Tree
 from sqltree.queries.prepare.bins import bin_of, upper_edge
 from sqltree.training.prepare.encoding import Encoding
@@ -106,6 +107,9 @@ class Decoder:
 
     def _threshold(self, cut: Cut, below: Any, above: Any) -> Threshold:
         """Pick a short threshold between the values on either side of a cut."""
+        if isinstance(below, date) and below == above:  # an infinite date is fetched as the last real one
+            name = self.encoding.features[cut.feature].feature.name
+            raise DataError(f"The column {name!r} holds both {below} and an infinite date. Make them one.")
         is_exact = not self.encoding.is_binned(cut.feature)
         if self.algorithm.thresholds == "observed" and is_exact:
             value, inclusive = just_above(below, above), True

@@ -5,7 +5,7 @@ CASE
   WHEN "ratio" <= 0.41e0 OR "ratio" IS NULL OR ISNAN("ratio") THEN 5
   WHEN "ratio" < CAST('Infinity' AS DOUBLE) THEN 7
   WHEN "day" <= DATE '2024-02-29' THEN 9
-  WHEN "seen" <= TIMESTAMP '2024-02-29 12:30:00' THEN 11
+  WHEN CAST("seen" AS TIMESTAMP) <= TIMESTAMP '2024-02-29 12:30:00' THEN 11
   WHEN "paid" <= TIMESTAMPTZ '2024-02-29 00:00:00.000001+00:00' THEN 13
   WHEN "色泽" IN ('O''Neil', 'a\b', '${y}', ('a' || CHR(10) || 'b'), '雨', 'a ') THEN 15
   WHEN "member" = TRUE THEN 17
