@@ -138,6 +138,8 @@ def _auc(leaves: Sequence[tuple[float, float, float]]) -> float:
 
 def _of_regressor(tree: NamedTree) -> str:
     root = tree.nodes[0]
+    if root.impurity <= 0 and root.children:  # a variance of targets below 1e-162 is rounded to 0
+        return "its errors are too small to measure."
     if root.impurity <= 0:
         return f"every target is {describe_mean(tree, root.value[0])}, so there is nothing to explain."
     error = math.fsum(tree.nodes[leaf].weight * _mean_loss(tree, leaf) for leaf in tree.leaves) / root.weight

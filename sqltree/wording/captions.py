@@ -166,7 +166,7 @@ def verdict(tree: NamedTree, index: int) -> str:
     """Format a node's prediction with its `certainty`."""
     prediction, sureness = describe_prediction(tree, index), certainty(tree, index)
     if tree.event is not None:
-        return f"{prediction} ({sureness} {event_name(tree)})"
+        return f"{prediction}, P({event_name(tree)}) {sureness}"
     return f"{prediction} ({sureness})" if tree.classes else f"{prediction} {sureness}".rstrip()
 
 
@@ -177,7 +177,8 @@ def observed(tree: NamedTree) -> list[str]:
         return []
     if not tree.classes:
         return [f"mean {describe_mean(tree, x.value[0])}" if x.weight else "" for x in tree.nodes]
-    names, found = class_names(tree), []
+    names = [name if name[0].isalpha() else f"of class {name}" for name in class_names(tree)]  # not "517 1"
+    found = []
     for i in indexes:
         counts = class_counts(tree, i)
         if tree.event is None and len(counts) <= MOST_CLASSES_LISTED:
@@ -207,7 +208,8 @@ def mix(tree: NamedTree, index: int, most: int = 5) -> list[str]:
 
 def notes(tree: NamedTree) -> list[str]:
     """Write the footnotes: on the cut-off, on what the figures are, on what was chosen, and on gaps."""
-    return cut_off(tree) + _figure_notes(tree) + _choice_notes(tree) + _missing_notes(tree)
+    decides = tree.algorithm != "forest"  # a forest applies its cut-off to the mean of its trees
+    return cut_off(tree) * decides + _figure_notes(tree) + _choice_notes(tree) + _missing_notes(tree)
 
 
 def _figure_notes(tree: NamedTree) -> list[str]:

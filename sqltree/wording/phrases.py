@@ -94,6 +94,8 @@ def describe_prediction(tree: NamedTree, node_index: int) -> str:
 
 def describe_mean(tree: NamedTree, mean: float) -> str:
     """Format a mean of the target, with more digits if the target varies little for its size."""
+    if tree.adds_to and any(abs(mean) < 1e-9 * abs(tree.means[child]) for child in tree.nodes[0].children):
+        return "0"  # the first tree's root has no step to take, but for rounding
     variance = max(tree.nodes[0].impurity, 0) if tree.has_variances else 0.0
     return describe_amount(mean, spread=math.sqrt(variance))
 

@@ -79,6 +79,13 @@ def test_a_higher_rate_has_a_deeper_shade_and_a_longer_bar(loans):
     assert bars == sorted(bars) and (bars[0], bars[-1]) == (0, 10)
 
 
+def test_an_event_among_many_numbered_classes_is_named_as_one(loans):
+    tree = fitted(loans, sqltree.DecisionTreeClassifier(max_depth=1, positive_class=2), "claims")
+    assert lines_of(tree)[0].endswith(f" {(loans.claims == 2).sum():,} of class 2")
+    assert "2 is predicted where it is the most probable class" in tree.to_text()
+    assert tree.to_sql(output="probability", label=2) in html.unescape(tree.to_html())
+
+
 def test_shrunk_classes_keep_their_counts_in_view(loans):
     tree = fitted(loans, sqltree.DecisionTreeClassifier(max_depth=1, shrinkage=100))
     bad, good = loans.status[tree.apply(loans) == 1].value_counts().sort_index()

@@ -105,8 +105,10 @@ def table(
     )
     body = (tag("tr", *map(cell, columns, line), id=ids[i] if ids else False) for i, line in enumerate(lines))
     head = tag("thead", tag("tr", *headings)) if any(column.name for column in columns) else ""
-    is_wide = len(columns) > 5 or any(column.holds == "sentences" for column in columns)
-    whole = tag("table", head, tag("tbody", *body), class_=is_wide and "wide")
+    short = sum(column.holds != "sentences" for column in columns)
+    # On a phone, the lines of a "wide" table wrap; those of a "crowded" one hold four cells at most.
+    layout = "wide crowded" if short > 6 else "wide" if short > 4 or short < len(columns) else False
+    whole = tag("table", head, tag("tbody", *body), class_=layout)
     if not filter_name and not (can_sort and len(lines) > MOST_LINES_UNFILTERED):
         return whole
     name = f"Filter the {filter_name or 'lines'}"

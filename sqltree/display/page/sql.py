@@ -53,9 +53,10 @@ def _block(model: Model, dialect: str, value: str, *, is_first: bool, has_room: 
             f'This SQL is too long for the page. Use to_sql("{dialect}", "{value}"), or: {command}',
             **which,
         )
+    label = model.classes[model.event] if value == "probability" and model.event is not None else None
     try:
         with warnings.catch_warnings(action="ignore", category=SqltreeWarning):  # nobody has asked for it yet
-            text = to_sql(model, dialect, value, fold_names=False)
+            text = to_sql(model, dialect, value, label, fold_names=False)
     except LimitError as refusal:
         return tag("p", str(refusal), **which)
     if len(text) <= LONGEST_PLAIN_SQL or (is_first and not model.is_ensemble):
