@@ -189,13 +189,14 @@ _BOOSTING = (
     "validation_fraction",
 )
 
-_A_FOREST = Algorithm(ensemble="forest", n_estimators=100, bootstrap=True, max_depth=14, min_samples_leaf=3)
+_A_FOREST = Algorithm(ensemble="forest", n_estimators=100, bootstrap=True, max_depth=12, min_samples_leaf=3)
 _A_BOOSTING = Algorithm(
     ensemble="boosting",
     n_estimators=100,
     max_depth=6,
     max_leaf_nodes=31,
     min_samples_leaf=20,
+    l2_regularization=5.0,
     validation_fraction=0.1,
 )
 

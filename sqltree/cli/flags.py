@@ -15,7 +15,7 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 
 # A placeholder for the value, and the help. `algorithms.configure` checks the values.
 PARAMETERS: Mapping[str, tuple[str, str]] = {
-    "max_depth": ("N|none", "The most splits on a path. Default: 8 in cart, 14 in forest, 6 in boosting."),
+    "max_depth": ("N|none", "The most splits on a path. Default: 8 in cart, 12 in forest, 6 in boosting."),
     "min_impurity_decrease": ("X", "The least that a split must gain, weighted by its share of the rows."),
     "categorical_features": ("COLS|all", "Columns of numbers or dates to treat as categories."),
     "max_bins": ("N|auto|none", "Thresholds tried for a column; none tries all. Default: auto. Not in id3."),
@@ -54,7 +54,7 @@ PARAMETERS: Mapping[str, tuple[str, str]] = {
     "bootstrap": ("", "forest: whether rows are drawn with replacement. Default: yes."),
     "loss": ("NAME", "boosting: log_loss; for regression squared_error or poisson."),
     "learning_rate": ("X", "boosting: what each step is multiplied by. Default: 0.1."),
-    "l2_regularization": ("X", "boosting: what is added to each leaf's hessian. Default: 0."),
+    "l2_regularization": ("X", "boosting: what is added to each leaf's hessian. Default: 5."),
     "n_iter_no_change": ("N", "boosting: stop when held-out rows have gained nothing for so many rounds."),
     "min_cases": ("N", "c45: the weight that at least two branches must have. Default: 2."),
     "confidence": ("X", "c45: lower prunes more. Default: 0.25."),

@@ -47,7 +47,7 @@ class _ClassParameters:
 class _Forest(_Ensemble):
     _algorithm = "forest"
 
-    max_depth: int | None = 14
+    max_depth: int | None = 12
     min_samples_leaf: float = 3
     max_leaf_nodes: int | None = None
     bootstrap: bool = True
@@ -91,7 +91,7 @@ class _Boosting(_Ensemble):
     max_leaf_nodes: int | None = 31
     max_features: Draws = None
     learning_rate: float = 0.1
-    l2_regularization: float = 0.0
+    l2_regularization: float = 5.0
     n_iter_no_change: int | None = None
     validation_fraction: float = 0.1
 
@@ -128,6 +128,7 @@ class GradientBoostingRegressor(_Boosting, TreeRegressor):
 
     >>> import sqltree
     >>> model = sqltree.GradientBoostingRegressor(n_estimators=2, learning_rate=0.5, min_samples_leaf=1)
+    >>> model = model.set_params(l2_regularization=0)
     >>> model.fit([[1], [9]], [10, 90]).predict([[0], [100]])
     array([20., 80.])
     """

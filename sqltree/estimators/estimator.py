@@ -170,6 +170,8 @@ class TreeEstimator(FittedTree, BaseEstimator):  # type: ignore[misc]
         names = learner_for(self._algorithm, self._task).parameters
         parameters = {name: getattr(self, name) for name in names}
         parameters["categorical_features"] = data.named(parameters["categorical_features"])
+        if isinstance(seed := parameters["random_state"], np.random.RandomState):
+            parameters["random_state"] = seed.randint(2**31)
         if data.fold:
             parameters["cv"] = data.fold
         given = ("target", "features", "exclude", "sample_weight", "validation")
@@ -234,6 +236,16 @@ class TreeClassifier(ClassifierMixin, TreeEstimator):  # type: ignore[misc]
     def predict_proba(self, X: Any) -> np.ndarray:
         """Predict each row's probability of each class, in the order of `classes_`."""
         return scoring.predict_proba(self._model, self._source(X))
+
+    def predict_log_proba(self, X: Any) -> np.ndarray:
+        """Predict the natural logarithm of each probability."""
+        with np.errstate(divide="ignore"):
+            return np.asarray(np.log(self.predict_proba(X)))
+
+    @property
+    def n_classes_(self) -> int:
+        """The number of classes."""
+        return len(self._model.classes)
 
 
 def _checked_weights(weights: "pd.Series[Any]") -> np.ndarray:

@@ -10,6 +10,7 @@ from sqltree.objectives.totals import Totals
 from sqltree.queries.search.plan import Search
 from sqltree.training.constraints import Constraints
 from sqltree.training.grower import Report, grow
+from sqltree.training.histograms.packed import PackedSource, Queries, level_queries
 from sqltree.training.histograms.recounted import RecountedSource
 from sqltree.training.histograms.recounted_rows import RecountedRows
 from sqltree.training.histograms.refinement import Refiner
@@ -31,6 +32,7 @@ class Growing:
         self._spaces = spaces
         self._algorithm = algorithm
         self._data = data
+        self._queries: Queries | None = None
         self.search: Search = plan_search(
             algorithm, data.encoding, data.form, data.size, spaces.data.engine.tuning
         )
@@ -41,6 +43,9 @@ class Growing:
         if isinstance(rows, RecountedRows):
             return RecountedSource(spaces, rows, trees, search.form)
         assert isinstance(rows, StoredRows)
+        if self._algorithm.ensemble == "boosting" and all(field.bits for field in rows.layout.bins):
+            self._queries = self._queries or level_queries(spaces.data, rows.layout, search.form)
+            return PackedSource(rows, trees, search.form, self._queries)
         refiner = None
         if refined := data.encoding.refined:
             assert isinstance(data.rows, StagedTable)

@@ -64,6 +64,9 @@ def make_rows(size=600):
 ROWS = make_rows()
 FEATURES = ROWS.column_names[1:9]
 
+# SQLite holds decimals as doubles. Those can get other bins, by which an ensemble would draw other rows.
+NO_DECIMALS = FEATURES[:-1]
+
 FITS = {
     "cart": (DecisionTreeClassifier(max_depth=4, max_bins=None), {"target": "late"}),
     "cart-binned-weighted": (
@@ -97,6 +100,29 @@ FITS = {
         {"target": "late"},
     ),
     "cart-sampled": (DecisionTreeClassifier(max_depth=3, max_samples=300), {"target": "grade"}),
+    "auto-steered": (
+        DecisionTreeClassifier(
+            max_depth=3,
+            prune="auto",
+            cv=2,
+            segment_by="色泽",
+            first_splits=[("node", date(2023, 12, 1))],
+            monotonic_cst={"count": 1},
+            ordinal_features={"a.b": [f"c{i}" for i in range(20)]},
+        ),
+        {"target": "late"},
+    ),
+    "poisson": (
+        DecisionTreeRegressor(
+            max_depth=2, criterion="poisson", min_weight_fraction_leaf=0.1, prune="cv", cv=2
+        ),
+        {"target": "score", "sample_weight": "w"},
+    ),
+    "forest": (sqltree.RandomForestClassifier(n_estimators=3, max_depth=3, max_bins=16), {"target": "grade"}),
+    "forest-weighted": (
+        sqltree.RandomForestRegressor(n_estimators=2, max_depth=2, max_samples=0.8),
+        {"target": "score", "sample_weight": "w", "features": NO_DECIMALS},
+    ),
     "id3": (ID3Classifier(), {"target": "grade", "features": ["a.b", "色泽"]}),
 }
 
@@ -115,7 +141,7 @@ def on_duckdb(name):
 
 def splits_of(tree):
     """As text, with doubles for decimals, which SQLite lacks."""
-    splits = "\n".join(repr(node.split) for node in tree.model_.tree.nodes)
+    splits = "\n".join(repr(node.split) for own in tree.model_.trees for node in own.nodes)
     return re.sub(r"Decimal\('(.*?)'\)", lambda found: repr(float(found[1])), splits)
 
 
@@ -123,17 +149,23 @@ def assert_same_tree(found, expected):
     assert found.model_.classes == expected.model_.classes
     assert splits_of(found) == splits_of(expected)
     numbers = [
-        [(n.rows, n.weight, n.impurity, *n.value) for n in t.model_.tree.nodes] for t in (found, expected)
+        [
+            (n.rows, n.weight, n.impurity, *(n.estimate or n.value))
+            for own in t.model_.trees
+            for n in own.nodes
+        ]
+        for t in (found, expected)
     ]
     np.testing.assert_allclose(*numbers, rtol=1e-9, atol=1e-12)
-    pd.testing.assert_frame_equal(found.pruning_table_, expected.pruning_table_)
+    if not found.model_.is_ensemble:
+        pd.testing.assert_frame_equal(found.pruning_table_, expected.pruning_table_)
 
 
 # These take many seconds over each fit, so they get only a few unless SQLTREE_SLOW is set.
 FEW_FITS = {
-    "spark": ["cart-surrogates-cv", "regression", "c45-binned-weighted", "id3"],
-    "spark_connect": ["cart", "regression-binned-cv", "c45-sampled", "id3"],
-    "trino": ["cart", "cart-binned-weighted", "regression-binned-cv", "c45-sampled", "id3"],
+    "spark": ["cart-surrogates-cv", "regression", "c45-binned-weighted", "id3", "forest"],
+    "spark_connect": ["cart", "regression-binned-cv", "c45-sampled", "id3", "auto-steered"],
+    "trino": ["cart", "cart-binned-weighted", "regression-binned-cv", "c45-sampled", "id3", "forest"],
 }
 
 
@@ -150,8 +182,40 @@ def test_each_engine_gives_the_same_tree_and_leaves_nothing_behind(site, name):
     before = site.state()
     tree = fitted(name, table)
     assert site.state() == before
-    assert tree.get_n_leaves() > 2
+    assert len(tree.model_.trees[0].leaves) > 2
     assert_same_tree(tree, on_duckdb(name))
+
+
+@on("sqlite", "postgres")
+@pytest.mark.parametrize("target", ["late", "grade", "score"])
+@pytest.mark.slow
+def test_boosting_gives_the_same_trees_where_it_can_keep_scores(site, target):
+    kind = sqltree.GradientBoostingRegressor if target == "score" else sqltree.GradientBoostingClassifier
+    parameters = {"n_estimators": 3, "max_depth": 3, "max_samples": 0.8, "n_iter_no_change": 3}
+    arguments = {
+        "target": target,
+        "features": NO_DECIMALS,
+        "sample_weight": None if target == "late" else "w",
+    }
+    table = site.load("items", ROWS)
+    before = site.state()
+    found, expected = (kind(**parameters).fit(source, **arguments) for source in (table, ROWS))
+    assert site.state() == before
+    assert len(found.model_.trees[-1].leaves) > 2
+    assert_same_tree(found, expected)
+
+
+@on("sqlite", "clickhouse", "mysql")
+def test_boosting_is_refused_before_a_scan_where_it_cannot(site, caplog):
+    table = site.load("items", ROWS)
+    if site.name == "sqlite":
+        site.execute("PRAGMA query_only = 1")
+    with (
+        caplog.at_level(logging.DEBUG, "sqltree.sql"),
+        pytest.raises(sqltree.SqltreeError, match="Use RandomForest"),
+    ):
+        sqltree.GradientBoostingClassifier().fit(table, target="late")
+    assert "GROUP BY" not in caplog.text
 
 
 @on("sqlite", "postgres", "clickhouse", "mysql")
@@ -310,7 +374,9 @@ def test_duckdbs_queries_need_no_copy_to_be_rendered(name, monkeypatch):
         return rendered
 
     monkeypatch.setattr("sqltree.engines.base.render", checked)
-    fitted(name, ROWS).predict_table(ROWS, reasons=True).to_pandas()
+    model = fitted(name, ROWS)
+    if not model.model_.is_ensemble:
+        model.predict_table(ROWS, reasons=True).to_pandas()
     assert set(compared) == {True}
 
 

@@ -29,6 +29,10 @@ CLASSES = {
     ("cart", "regression"): DecisionTreeRegressor,
     ("c45", "classification"): C45Classifier,
     ("id3", "classification"): ID3Classifier,
+    ("forest", "classification"): sqltree.RandomForestClassifier,
+    ("forest", "regression"): sqltree.RandomForestRegressor,
+    ("boosting", "classification"): sqltree.GradientBoostingClassifier,
+    ("boosting", "regression"): sqltree.GradientBoostingRegressor,
 }
 X_SMALL, Y_SMALL = [[1, 5], [2, 5], [8, 5], [9, 5]], ["a", "a", "b", "b"]
 
@@ -44,16 +48,17 @@ def labelled(request, penguins):
     return frame[list(penguins.columns.drop("species"))], frame["species"]
 
 
-def documented_exceptions(estimator):
-    if not isinstance(estimator, DecisionTreeClassifier):
-        return {}
-    return {"check_class_weight_classifiers": "scikit-learn's tree passes by min_weight_fraction_leaf alone"}
-
-
 @pytest.mark.slow
 @parametrize_with_checks(
-    [DecisionTreeClassifier(), DecisionTreeRegressor(), C45Classifier()],
-    expected_failed_checks=documented_exceptions,
+    [
+        DecisionTreeClassifier(),
+        DecisionTreeRegressor(),
+        C45Classifier(),
+        sqltree.RandomForestClassifier(n_estimators=3, max_depth=4),
+        sqltree.RandomForestRegressor(n_estimators=3, max_depth=4),
+        sqltree.GradientBoostingClassifier(n_estimators=2, max_depth=2, learning_rate=1, min_samples_leaf=2),
+        sqltree.GradientBoostingRegressor(n_estimators=2, max_depth=2, learning_rate=1, min_samples_leaf=2),
+    ]
 )
 def test_scikit_learn_checks(estimator, check, monkeypatch):
     monkeypatch.setenv("SCIPY_ARRAY_API", "1")  # without it, one check is skipped

@@ -57,8 +57,8 @@ def scaled_amounts(amounts: Sequence[str], kept: Expr) -> list[Expr]:
     """Give the fixed point's columns for so many of a row's units. With one column, that is the units."""
     if len(amounts) == 1:
         return [sql("CAST(:kept AS DOUBLE) AS weight", kept=kept)]
-    return [
-        sql("CEIL(weight * :kept / row_count) AS weight", kept=kept),
+    return [  # in ClickHouse, a new name would hide the column that it replaces
+        sql("CEIL(drawn.weight * :kept / drawn.row_count) AS weight", kept=kept),
         sql("CAST(:kept AS DOUBLE) AS row_count", kept=kept),
     ]
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
+from sqlglot import exp
 
 from sqltree.algorithms import Algorithm
 from sqltree.engines.base import Constants, Workspace
@@ -16,7 +17,7 @@ from sqltree.queries.prepare import staging
 from sqltree.queries.prepare.bins import Piece, bin_count
 from sqltree.queries.prepare.layout import Layout
 from sqltree.queries.prepare.staging import ONE_ROOT, Roots
-from sqltree.sql.build import Expr, Relation, column, columns, named, select
+from sqltree.sql.build import Expr, Relation, as_query, column, columns, named, select, sql, table, with_steps
 from sqltree.training.histograms.recounted_rows import RecountedRows
 from sqltree.training.histograms.rows import RoutedRows, TrainingRows
 from sqltree.training.histograms.stored_rows import StagedTable, StoredRows
@@ -36,7 +37,9 @@ class MergedRows(TrainingRows):
     def __init__(self, space: Workspace, encoding: Encoding, layout: Layout, relation: Relation) -> None:
         self.space = space
         self.layout = layout
-        self.relation = relation
+        self.relation, self._steps = relation, {}
+        if not isinstance(relation, exp.Table):  # as a step, since SQLite's parser allows little nesting
+            self.relation, self._steps = table("sqltree_merged"), {"sqltree_merged": relation}
         # To the recounted source, each bin is now a key, which is its own bin.
         own_bins = {i: (Piece(1.0, bin_count(x), Fraction(1)),) for i, x in encoding.binnings.items()}
         whole = tuple(
@@ -52,11 +55,21 @@ class MergedRows(TrainingRows):
     def start(self, roots: Roots = ONE_ROOT) -> RoutedRows:
         return self.routed(self.relation, self.layout, 1)
 
+    def with_source(self, query: exp.Query) -> exp.Query:
+        """Complete a query that reads `relation`."""
+        return with_steps(query, **self._steps) if self._steps else query
+
     def routed(self, rows: Relation, layout: Layout, roots: int) -> RoutedRows:
         """Start rows that were made from these, and are in their roots already."""
         if self.space.engine.stores_rows:
             return StoredRows(self.space, layout, rows)
-        return RecountedRows(self.space, self._encoding, layout, lambda _: rows, roots)
+        steps = (
+            {}
+            if isinstance(rows, exp.Table) and rows != self.relation
+            else {**self._steps, "sqltree_drawn": as_query(rows)}
+        )
+        start = table("sqltree_drawn") if steps else rows
+        return RecountedRows(self.space, self._encoding, layout, lambda _: start, roots, steps)
 
 
 def prepare_ensemble(
@@ -108,6 +121,10 @@ def _hashed_values(encoding: Encoding, layout: Layout, target: Target) -> list[t
     for index, (profile, field) in enumerate(zip(encoding.features, layout.keys, strict=True)):
         if profile.known:
             size = counts.get(index) or max(abs(profile.low), abs(profile.high))
-            values.append((field.value(), float(size), profile.has_gaps))
+            values.append((_as_double(field.value()), float(size), profile.has_gaps))
     size = len(target.classes) or max(abs(target.low), abs(target.high))
-    return [*values, (column("target"), size, False)]
+    return [*values, (_as_double(column("target")), size, False)]
+
+
+def _as_double(value: Expr) -> Expr:
+    return sql("CAST(:value AS DOUBLE)", value=value)

@@ -50,7 +50,9 @@ class ScoredRows:
         self._layout = replace(rows.layout, amounts=_AMOUNTS)
         self._scores, self._gradients = Scratch(rows.space), Scratch(rows.space)
 
-        parts = self._scores.replace(self._parted(), "parts", "Mark the rows that are held out.")
+        parts = self._scores.replace(
+            rows.with_source(self._parted()), "parts", "Mark the rows that are held out."
+        )
         training = select(parts, sql("0 AS node"), *self._layout.carried).where(
             sql("is_held_out = 0"), copy=False
         )

@@ -38,13 +38,19 @@ class RecountedRows(RoutedRows):
     """A CASE can take a row to one node only. Where rows are copied or spread, a step with a join does it."""
 
     def __init__(
-        self, space: Workspace, encoding: Encoding, layout: Layout, keyed: RowsWith, roots: int
+        self,
+        space: Workspace,
+        encoding: Encoding,
+        layout: Layout,
+        keyed: RowsWith,
+        roots: int,
+        steps: Mapping[str, exp.Query] | None = None,
     ) -> None:
         self.space = space
         self.layout = layout
         self._encoding = encoding
         self._keyed = keyed  # gives `node`, `target`, the amounts and the keys
-        self._steps: dict[str, exp.Query] = {}
+        self._steps = dict(steps or {})  # that `keyed` may read
         self._paths = {root: _Path(root) for root in range(roots)}
         self._has_one_start = roots == 1
 

@@ -46,9 +46,9 @@ class HistogramSource(ABC):
         It may hold more than was asked for, where the nodes may use only some features.
         """
 
-    @abstractmethod
     def branch_histograms(self, splits: Mapping[int, Split], form: HistogramFormat) -> Relation:
         """Sum the rows again, with their branch of these splits as their class, or 2 if it has no answer."""
+        raise NotImplementedError  # only surrogates need it
 
     @abstractmethod
     def descend(self, splits: Mapping[int, Split], *, is_last: bool) -> dict[int, dict[int, Totals]]:

@@ -55,7 +55,7 @@ def choose_bins(
     ) -> dict[int, list[Landmark]]:
         counts = bins.key_counts(feature_grouping(spaces.data.engine, size, len(indexes)), rows_with, indexes)
         local = spaces.to_local(counts, "key_counts", "Count the rows with each value, to choose bins by.")
-        return _landmarks(spaces.local, local, most, few)
+        return find_landmarks(spaces.local, local, most, few)
 
     chosen: dict[int, Binning] = {
         index: (Piece(profile.low, profile.high, Fraction(1)),)
@@ -86,7 +86,8 @@ def choose_bins(
     return chosen
 
 
-def _landmarks(local: Workspace, counts: Relation, most: int, few: int) -> dict[int, list[Landmark]]:
+def find_landmarks(local: Workspace, counts: Relation, most: int, few: int) -> dict[int, list[Landmark]]:
+    """Find the keys that lead to at most `most` bins, from each feature's counts by key."""
     is_stepped = most > MAX_CELLS
     cells = _cells(most) if is_stepped else most
     heavy = HEAVY_SHARE if is_stepped else 1.0

@@ -10,6 +10,7 @@ from sqltree.queries.prepare.keys import FeatureProfile, key_column
 from sqltree.queries.prepare.user_rows import UserRows
 from sqltree.sql.build import Expr, sql
 from sqltree.training.prepare.binning import choose_bins
+from sqltree.training.prepare.rare_classes import with_rare_edges
 from sqltree.training.prepare.steering import Steering
 from sqltree.training.prepare.target import Target
 
@@ -20,6 +21,9 @@ AUTO_BINS = 255
 # prune="auto" grows many trees, so it takes to bins sooner.
 TUNED_EXACT_ROWS = 3_000
 TUNED_BINS = 100
+
+# Boosting's time goes with the bins of all its features together, so a wide table gets fewer for each.
+BOOSTED_BINS = 1_600
 
 
 @dataclass(frozen=True)
@@ -87,10 +91,16 @@ def encode(
     automatic = AUTO_BINS if largest > SMALL_TABLE_ROWS or algorithm.ensemble else None
     if algorithm.prune == "auto" and TUNED_EXACT_ROWS < largest <= SMALL_TABLE_ROWS:
         automatic = TUNED_BINS
+    if algorithm.ensemble == "boosting":
+        automatic = next((bins for bins in (AUTO_BINS, 127) if bins * len(features) <= BOOSTED_BINS), 63)
     max_bins = automatic if algorithm.max_bins == "auto" else algorithm.max_bins
     ordered = {i: each for i, each in enumerate(features) if each.known and not each.feature.categorical}
     keys_to_sort = rows * sum(not each.has_at_most_keys(AUTO_BINS) for each in ordered.values())
     refines = may_refine and rows >= tuning.min_refined_rows and keys_to_sort >= tuning.min_refined_keys
     binned_ones = ordered if max_bins or refines else {}
-    binnings = choose_bins(spaces, target.user_rows, rows, binned_ones, max_bins or AUTO_BINS)
+    binnings: Mapping[int, Binning] = choose_bins(
+        spaces, target.user_rows, rows, binned_ones, max_bins or AUTO_BINS
+    )
+    if max_bins and algorithm.max_bins == "auto":
+        binnings = with_rare_edges(spaces, target, ordered, binnings)
     return Encoding(target.user_rows, rows, tuple(features), max_bins, binnings)

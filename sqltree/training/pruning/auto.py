@@ -32,6 +32,12 @@ READABLE_LEAVES = 40
 LARGER_SHARE = 0.02
 CLOSE_SHARE = 0.001
 
+# A tree grows on toward RANKING_LEAVES while that costs less than the error of NOISE_ROWS rows, and less
+# than NOISE_SHARE of what it explains.
+RANKING_LEAVES = 32
+NOISE_ROWS = 10
+NOISE_SHARE = 0.15
+
 
 def capped(algorithm: Algorithm) -> Algorithm:
     """Give the algorithm that grows the trees to choose among."""
@@ -67,7 +73,7 @@ def choose(
     ]
     for own, count in zip(errors, forced, strict=True):
         own[: count if count == max(forced) else most] = np.inf
-    splits = _fewest_splits(errors.min(axis=(0, 2)))
+    splits = _best_splits(errors.min(axis=(0, 2)), root.rows)
     leaf_size, amount = np.unravel_index(errors[:, splits].argmin(), errors[:, splits].shape)
     tree = grown[leaf_size * size].cut(set(orders[leaf_size][splits:]))
     rows = leaf_rows(algorithm, round(root.rows))[leaf_size]
@@ -76,12 +82,15 @@ def choose(
     )
 
 
-def _fewest_splits(errors: Array) -> int:
+def _best_splits(errors: Array, rows: float) -> int:
     """Pick a number of splits, given the least error of each as a share of a single leaf's."""
     explained, readable = max(1 - errors.min(), 0.0), errors[:READABLE_LEAVES].min()
     if readable - errors.min() > LARGER_SHARE * explained:
         return int(np.argmax(errors <= errors.min() + LARGER_SHARE / 4 * explained))
-    return int(np.argmax(errors <= readable + CLOSE_SHARE * explained))
+    # The error hardly tells low risks apart. With shrinkage, a split too many costs less than one too few.
+    noise = min(NOISE_ROWS * readable / rows, NOISE_SHARE * explained)
+    close = np.flatnonzero(errors[:RANKING_LEAVES] < readable + noise)
+    return int(max([np.argmax(errors <= readable + CLOSE_SHARE * explained), *close]))
 
 
 def _errors(

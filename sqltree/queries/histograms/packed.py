@@ -1,0 +1,111 @@
+"""Counting packed rows that are never rewritten, in DuckDB. A CASE on their words finds each one's node.
+
+A `cell` is one number for a feature and a bin. With a node's number, it is the only key to group by.
+"""
+
+from collections.abc import Sequence
+
+from sqlglot import exp
+
+from sqltree.model import Groups, Split, Threshold
+from sqltree.queries.histograms.histogram import HistogramFormat, among
+from sqltree.queries.prepare.layout import Field, Layout, columns_of, narrowed
+from sqltree.sql.build import Expr, Relation, column, duckdb_query, duckdb_sql, named, pick, query, sql
+
+
+def bin_radix(layout: Layout) -> int:
+    return max(field.mask for field in layout.bins) + 1
+
+
+def field_table(layout: Layout) -> dict[str, list[int]]:
+    """List where each feature is: the `place` of its word, its `shift` and `mask`, and its `first_cell`."""
+    places = {word.name: place for place, word in enumerate(columns_of(layout.bins))}
+    return {
+        "place": [places[field.column] for field in layout.bins],
+        "shift": [field.shift for field in layout.bins],
+        "mask": [field.mask for field in layout.bins],
+        "first_cell": [index * bin_radix(layout) for index in range(len(layout.bins))],
+    }
+
+
+def goes_left(split: Split, field: Field) -> Expr:
+    """Give the condition for a split's first branch. It is text, which is quicker to build each level."""
+    test, bits, step = split.test, f"({field.column} & {field.mask << field.shift}::BIGINT)", 1 << field.shift
+    if isinstance(test, Groups):
+        is_listed = "NOT IN" if split.missing == 0 else "IN"
+        codes = ", ".join(f"{code * step}::BIGINT" for code in test.groups[split.missing == 0])  # type: ignore[operator]
+        return exp.Var(this=f"{bits} {is_listed} ({codes})")
+    last = int(test.value) if isinstance(test, Threshold) else field.mask  # type: ignore[arg-type]
+    if split.missing == 1 and field.has_gaps:
+        return exp.Var(this=f"{bits} BETWEEN {step}::BIGINT AND {last * step}::BIGINT")
+    return exp.Var(this=f"{bits} <= {last * step}::BIGINT")
+
+
+def numbered_rows(rows: Relation, number: Expr) -> exp.Query:
+    """Give the rows for which `number` is not NULL. The offset keeps DuckDB from working it out twice."""
+    return query(
+        "SELECT * FROM (SELECT :number AS number, * FROM :rows AS staged OFFSET 0) WHERE number IS NOT NULL",
+        number=number,
+        rows=rows,
+    )
+
+
+def root_histograms(layout: Layout, form: HistogramFormat, fields: Relation, roots: int) -> exp.Query:
+    """Make the histograms of the step `numbered_rows`, whose numbers are their roots'."""
+    radix, bin_ = bin_radix(layout), sql("cell % :radix", radix=bin_radix(layout))
+    if with_gaps := [index for index, field in enumerate(layout.bins) if field.has_gaps]:
+        bin_ = sql("CASE WHEN :bin > 0 OR NOT :has_gaps THEN :bin END", bin=bin_, has_gaps=among(with_gaps))
+    return duckdb_query(
+        """
+        SELECT CAST(node_cell // :cells AS INT) AS node, CAST(node_cell % :cells AS INT) AS cell,
+               CAST(cell // :radix AS SMALLINT) AS feature, CAST(:bin AS INT) AS bin, :sums
+        FROM :counts AS counts
+        """,
+        cells=radix * len(layout.bins),
+        radix=radix,
+        bin=bin_,
+        sums=form.each(":x"),
+        counts=_counts(layout, form, fields, roots),
+    )
+
+
+def child_histograms(layout: Layout, form: HistogramFormat, fields: Relation, parents: int) -> exp.Query:
+    """Make the histograms of the step `children`, from those of their `parents` and the `numbered_rows`.
+
+    Those are the rows of one child of each parent, which `is_counted`, with the parent's number.
+    """
+    either = "IF(is_counted = 1, :own, :all - COALESCE(:own, 0))"
+    sums = [
+        named(duckdb_sql(either, own=column(x, "counts"), all=column(x, "parents")), x) for x in form.sums
+    ]
+    return duckdb_query(
+        """
+        SELECT * FROM (
+            SELECT CAST(child AS INT) AS node, cell, feature, bin, :sums
+            FROM parents JOIN children ON parents.node = parent
+            LEFT JOIN :counts AS counts ON node_cell = parents.node * :cells + cell)
+        WHERE weight > 0
+        """,
+        cells=bin_radix(layout) * len(layout.bins),
+        sums=sums,
+        counts=_counts(layout, form, fields, parents),
+    )
+
+
+def _counts(layout: Layout, form: HistogramFormat, fields: Relation, numbers: int) -> exp.Query:
+    cells, words = bin_radix(layout) * len(layout.bins), columns_of(layout.bins)
+    key = duckdb_sql(
+        "number * :cells + first_cell + ((:word >> shift) & mask)",
+        cells=cells,
+        word=pick(column("place"), dict(enumerate(words))),
+    )
+    sums: Sequence[Expr] = [
+        named(sql("SUM(CAST(:x AS DOUBLE))", x=value or sql("1")), name)
+        for name, value in form.row_amounts.items()
+    ]
+    return query(
+        "SELECT :key AS node_cell, :sums FROM numbered_rows CROSS JOIN :fields AS fields GROUP BY 1",
+        key=narrowed(key, numbers * cells - 1),
+        sums=sums,
+        fields=fields,
+    )
