@@ -75,6 +75,7 @@ class Dialect:
     max_comparisons: int | None = None  # in one expression
     max_text_bytes: int | None = None
     max_query_bytes: int | None = None
+    tailors_reasons: bool | None = None  # to each row's missing values; None is wherever there is room
 
     def without_collation(self) -> "Dialect":
         """Give this dialect with text compared by its bytes, whatever collation a column has."""

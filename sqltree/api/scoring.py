@@ -1,18 +1,24 @@
-"""Scores a source with a model. The engine runs the same SQL that is exported."""
+"""Scores a source with a model. The engine runs the same conditions that are exported."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from sqlglot import exp
 
 from sqltree.api.database import Table, open_source
+from sqltree.api.walking import Walk
 from sqltree.dialects import Dialect
 from sqltree.errors import ColumnError, suggest
-from sqltree.export.select import SOURCE, check_has_probabilities, scored
+from sqltree.export.formatting import formatted_model
+from sqltree.export.outputs import Extras, check_has_probabilities, warn_of_taken_names
+from sqltree.export.select import scored
 from sqltree.model import Column, Feature, Model
 from sqltree.queries import expressions, scores
+from sqltree.queries.cells import Cells, has_cells
 from sqltree.queries.conforming import all_missing, converted
 from sqltree.queries.markers import without_markers
+from sqltree.queries.steps import SOURCE
 from sqltree.queries.values import collate_alike, comparable, is_missing
 from sqltree.sql.build import Expr, integer, named, select, sql, user_column, user_named
 from sqltree.sql.layout import laid_out
@@ -21,24 +27,28 @@ from sqltree.sql.layout import laid_out
 def apply(model: Model, source: Any) -> np.ndarray:
     """Find the id of the node where each row ends. An ensemble gives a column for each tree."""
     table = conformed(model, source)
+    if has_cells(model):
+        return _walk(model, table).leaves()
     if model.is_ensemble:
-        return _fetch_scored(model, table, scores.leaf_names(model), np.intp)
+        return _fetch_scored(model, table, scores.leaf_names(model)).astype(np.intp)
     return _fetch(table, [expressions.leaf(model.named_tree, table.engine.dialect, SOURCE)], np.intp)[:, 0]
 
 
 def predict(model: Model, source: Any) -> np.ndarray:
     """Predict each row's class or number."""
-    classes = np.array(model.classes, dtype=object if model.target.kind == "text" else None)
-    if model.is_ensemble:
-        found = _fetch_scored(model, conformed(model, source), [scores.PREDICTION], np.float64)[:, 0]
-        return classes.take(found.astype(np.intp)) if model.classes else found
-    tree = model.named_tree
-    if not tree.classes:
-        return np.array(tree.means, dtype=float).take(apply(model, source))
-    table = conformed(model, source)
+    if not model.is_ensemble and not model.classes:
+        return np.array(model.tree.means, dtype=float).take(apply(model, source))
     # Positions cross from the engine faster than text does, and no driver changes their type.
-    position = expressions.prediction(tree.numbered(), table.engine.dialect, SOURCE)
-    return classes.take(_fetch(table, [position], np.intp)[:, 0])
+    table = conformed(model, source)
+    if has_cells(model):
+        found = _walk(model, table).prediction()
+    elif model.is_ensemble:
+        found = _fetch_scored(model, table, [scores.PREDICTION])[:, 0]
+    else:
+        position = expressions.prediction(model.named_tree.numbered(), table.engine.dialect, SOURCE)
+        found = _fetch(table, [position], np.intp)[:, 0]
+    classes = np.array(model.classes, dtype=object if model.target.kind == "text" else None)
+    return classes.take(found.astype(np.intp)) if model.classes else found
 
 
 def predict_proba(model: Model, source: Any) -> np.ndarray:
@@ -46,25 +56,43 @@ def predict_proba(model: Model, source: Any) -> np.ndarray:
     check_has_probabilities(model)
     if not model.is_ensemble and not expressions.spreads(model.tree):
         return np.array(model.tree.probabilities).take(apply(model, source), axis=0)
-    return _fetch_scored(model, conformed(model, source), scores.probability_names(model), np.float64)
+    table = conformed(model, source)
+    if has_cells(model):
+        return _walk(model, table).probabilities()
+    return _fetch_scored(model, table, scores.probability_names(model))
 
 
-def predict_table(model: Model, source: Any, probabilities: bool = False, reasons: bool = False) -> Table:
+def predict_table(
+    model: Model,
+    source: Any,
+    probabilities: bool = False,
+    reasons: bool = False,
+    *,
+    leaf: bool = False,
+    contributions: bool = False,
+    top_reasons: int | None = None,
+) -> Table:
     """Add the predictions to the source's own columns, in a query that has not run yet."""
+    extras = Extras(probabilities, reasons, leaf, contributions, top_reasons)
     table = open_source(source, known=model.features, na_values=model.na_values)
     names = [column.name for column in table.columns]
-    relation, kept = table.relation, None
+    relation, dialect, kept = table.relation, table.engine.dialect, None
     if conversions := _conversions(model, table):
         # The tree reads the converted columns, while the source's own pass by under other names.
         passing = {name: f"sqltree_column_{position}" for position, name in enumerate(names)}
         own = [named(user_column(name, SOURCE), alias) for name, alias in passing.items()]
         relation = select(relation, *own, *_named(conversions))
         kept = [user_named(user_column(alias, SOURCE), name) for name, alias in passing.items()]
-    tree, dialect = model.named_tree, table.engine.dialect
-    query = scored(
-        tree, relation, dialect, taken=names, probabilities=probabilities, reasons=reasons, kept=kept
-    )
-    return Table(table.engine, laid_out(query, dialect))
+    elif model.is_ensemble and not (dialect.lateral or dialect.excludes_columns):
+        kept = [user_column(name, SOURCE) for name in names]  # `*` would show the steps too
+    warn_of_taken_names([output.name for output in extras.outputs(model)], names, dialect)
+
+    def query(own: Model) -> exp.Select:
+        return scored(own, relation, dialect, extras, taken=names, kept=kept)
+
+    if model.is_ensemble and (dialect.max_query_bytes or dialect.max_comparisons):
+        formatted_model(model, query, dialect)  # refuses now what the engine would, and says what fits
+    return Table(table.engine, laid_out(query(model), dialect))
 
 
 def conformed(model: Model, source: Any, also: Sequence[Feature] = ()) -> Table:
@@ -132,9 +160,15 @@ def _holds_a_value(table: Table, column: Column) -> bool:
     return bool(table.engine.fetch(known, "Check whether a column has any value."))
 
 
-def _fetch_scored(model: Model, table: Table, names: Sequence[str], dtype: type[np.generic]) -> np.ndarray:
+def _walk(model: Model, table: Table) -> Walk:
+    cells, predicates = Cells(model), expressions.predicates_for(model, table.engine.dialect, SOURCE)
+    placed = [cells.cell(axis, predicates) for axis in cells.marks]
+    return Walk(model, cells, _fetch(table, placed or [integer(0)], np.int32))
+
+
+def _fetch_scored(model: Model, table: Table, names: Sequence[str]) -> np.ndarray:
     query = scores.scored_rows(model, table.relation, table.engine.dialect, outputs=names)
-    return Table(table.engine, query).to_pandas().to_numpy(dtype, copy=True)
+    return Table(table.engine, query).to_pandas().to_numpy(np.float64, copy=True)
 
 
 def _fetch(table: Table, values: Sequence[Expr], dtype: type[np.generic]) -> np.ndarray:

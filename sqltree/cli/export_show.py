@@ -21,10 +21,13 @@ _TEXTS = {"text": text.model_text, "html": html.to_html}
 _DRAWINGS = {"dot": dot.to_dot, "svg": svg.to_svg}
 _PICTURES = ("dot", "svg", "png", "html")
 
+# The columns that both a SELECT and a dbt model can add.
+_COLUMNS = ("probabilities", "reasons", "leaf")
+
 # Beside an expression, export has two forms. The flags that each needs, and those that it allows.
 _FORMS = {
     "--dbt": ({"--dbt", "--name"}, {"--ref", "--source"}),
-    "--table": ({"--table"}, {"--probabilities", "--reasons"}),
+    "--table": ({"--table"}, {"--probabilities", "--reasons", "--leaf", "--contributions", "--top-reasons"}),
 }
 
 
@@ -37,7 +40,7 @@ def export(
     fold_names: bool | None,
     **form: Any,
 ) -> None:
-    _check_form({flag(name) for name, value in form.items() if value not in (None, False)})
+    _check_form({flag(name) for name, value in form.items() if value is not None and value is not False})
     model = load_model(model_path)
     if form["dbt"] is not None:
         if path is not None:
@@ -50,9 +53,8 @@ def export(
         return
     dialect = dialect or "duckdb"
     if form["table"] is not None:
-        compiled = compiling.to_select(
-            model, form["table"], dialect, form["probabilities"], form["reasons"], fold_names=fold_names
-        )
+        extras = {name: form[name] for name in (*_COLUMNS, "contributions", "top_reasons")}
+        compiled = compiling.to_select(model, form["table"], dialect, **extras, fold_names=fold_names)
     else:
         value = form["value"] or ("prediction" if form["label"] is None else "probability")
         compiled = compiling.to_sql(model, dialect, value, form["label"], fold_names=fold_names)

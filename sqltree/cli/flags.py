@@ -139,6 +139,14 @@ columns = together(
 extra_columns = together(
     click.option("--probabilities", is_flag=True, help="Add a column for each class's probability."),
     click.option("--reasons", is_flag=True, help="Add a column with each row's rule, in words."),
+    click.option("--leaf", is_flag=True, help="Add the id of each row's leaf; of an ensemble, one a tree."),
+    click.option("--contributions", is_flag=True, help="Add a column for each feature's part in the answer."),
+    click.option(
+        "--top-reasons",
+        type=int,
+        metavar="N",
+        help="Add the N strongest contributions, in words. Default: 3 with --contributions.",
+    ),
 )
 
 as_json = click.option(

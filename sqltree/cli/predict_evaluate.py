@@ -27,6 +27,9 @@ def predict(
     replace: bool,
     probabilities: bool,
     reasons: bool,
+    leaf: bool,
+    contributions: bool,
+    top_reasons: int | None,
     **connection: Any,
 ) -> None:
     if into is not None and path is not None:
@@ -43,7 +46,15 @@ def predict(
         table = sources.open(
             source, where, model.features, lambda name: is_text and name.lower() not in used, model.na_values
         )
-        scored = scoring.predict_table(model, table, probabilities, reasons)
+        scored = scoring.predict_table(
+            model,
+            table,
+            probabilities,
+            reasons,
+            leaf=leaf,
+            contributions=contributions,
+            top_reasons=top_reasons,
+        )
         if into is not None:
             scored.create_table(into, replace=replace)
             say(f"Created the table {into}.")

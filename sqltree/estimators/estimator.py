@@ -101,9 +101,29 @@ class TreeEstimator(FittedTree, BaseEstimator):  # type: ignore[misc]
         """Find the id of each row's leaf, in row order."""
         return scoring.apply(self._model, self._source(X))
 
-    def predict_table(self, source: Any, probabilities: bool = False, reasons: bool = False) -> Table:
-        """Add `prediction` to the source's columns, in a query that has not run yet."""
-        return scoring.predict_table(self._model, self._source(source), probabilities, reasons)
+    def predict_table(
+        self,
+        source: Any,
+        probabilities: bool = False,
+        reasons: bool = False,
+        *,
+        leaf: bool = False,
+        contributions: bool = False,
+        top_reasons: int | None = None,
+    ) -> Table:
+        """Add `prediction` to the source's columns, in a query that has not run yet.
+
+        `contributions` adds each feature's part in the answer, and the `top_reasons` strongest in words.
+        """
+        return scoring.predict_table(
+            self._model,
+            self._source(source),
+            probabilities,
+            reasons,
+            leaf=leaf,
+            contributions=contributions,
+            top_reasons=top_reasons,
+        )
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Compute the accuracy, or R² for regression. Without `y`, the source `X` holds the target."""

@@ -78,10 +78,23 @@ class FittedTree:
         probabilities: bool = False,
         reasons: bool = False,
         *,
+        leaf: bool = False,
+        contributions: bool = False,
+        top_reasons: int | None = None,
         fold_names: bool | None = None,
     ) -> str:
         """Compile a SELECT that gives the columns of `table`, and a prediction for each row."""
-        return compiling.to_select(self._model, table, dialect, probabilities, reasons, fold_names=fold_names)
+        return compiling.to_select(
+            self._model,
+            table,
+            dialect,
+            probabilities,
+            reasons,
+            leaf=leaf,
+            contributions=contributions,
+            top_reasons=top_reasons,
+            fold_names=fold_names,
+        )
 
     def to_dbt(
         self,

@@ -4,14 +4,17 @@ import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import TypeVar
 
 from sqltree.dialects import Dialect
 from sqltree.errors import ParameterError, warn
-from sqltree.model import NamedTree
+from sqltree.model import Model, NamedTree
 from sqltree.terms import parameter, setting
 
+Named = TypeVar("Named", NamedTree, Model)
 
-def folded_names(tree: NamedTree, dialect: Dialect) -> dict[str, str]:
+
+def folded_names(tree: NamedTree | Model, dialect: Dialect) -> dict[str, str]:
     """Map each name that the tree reads to its folded spelling, if that differs.
 
     A name is left out if it needs quotes, or if only letter case tells it from another column's.
@@ -24,7 +27,7 @@ def folded_names(tree: NamedTree, dialect: Dialect) -> dict[str, str]:
     return {name: fold(name) for name in plain if fold(name) != name and counts[fold(name)] == 1}
 
 
-def doubtful_names(tree: NamedTree, dialect: Dialect) -> dict[str, str]:
+def doubtful_names(tree: NamedTree | Model, dialect: Dialect) -> dict[str, str]:
     """Give the `folded_names` where a table is likely to use them: in a dialect that folds to upper case."""
     return folded_names(tree, dialect) if dialect.folds_to == "upper" else {}
 
@@ -34,7 +37,7 @@ def check_fold_names(fold_names: object) -> None:
         raise ParameterError(f"{parameter('fold_names')} must be True, False or None, not {fold_names!r}.")
 
 
-def with_folding(tree: NamedTree, dialect: Dialect, fold_names: bool | None) -> NamedTree:
+def with_folding(tree: Named, dialect: Dialect, fold_names: bool | None) -> Named:
     """Fold the tree's names if asked to. With no choice made, warn if that is likely to be needed."""
     check_fold_names(fold_names)
     if fold_names is None and (doubtful := doubtful_names(tree, dialect)):
@@ -47,5 +50,5 @@ def with_folding(tree: NamedTree, dialect: Dialect, fold_names: bool | None) -> 
     return renamed(tree, folded_names(tree, dialect)) if fold_names else tree
 
 
-def renamed(tree: NamedTree, names: Mapping[str, str]) -> NamedTree:
+def renamed(tree: Named, names: Mapping[str, str]) -> Named:
     return replace(tree, features=tuple(replace(f, name=names.get(f.name, f.name)) for f in tree.features))

@@ -1,14 +1,25 @@
 """Formats SQL for a person to read, and checks it against its dialect's limits."""
 
+from collections.abc import Callable
+from dataclasses import replace
+
 from sqlglot import exp
 
 from sqltree.dialects import Dialect
 from sqltree.errors import LimitError
+from sqltree.model import Model
 from sqltree.queries.cases import comparisons
 from sqltree.sql.build import Expr
 from sqltree.sql.layout import laid_out
 from sqltree.sql.rendering import render
-from sqltree.terms import parameter
+from sqltree.terms import either, parameter, setting
+
+
+class _TooLargeError(LimitError):
+    """The SQL has `size`, of which the dialect allows `most`."""
+
+    excess = ""  # the message, from after its subject to before its remedy
+    size = most = 0
 
 
 def formatted(node: Expr, dialect: Dialect, bytes_beside: int = 0) -> str:
@@ -19,24 +30,60 @@ def formatted(node: Expr, dialect: Dialect, bytes_beside: int = 0) -> str:
         size = len(text.encode()) + bytes_beside
         if not dialect.max_query_bytes or size <= dialect.max_query_bytes:
             return text
-    raise LimitError(
-        f"This tree takes {size:,} bytes of SQL, and {dialect.name} allows {dialect.max_query_bytes:,} "
-        f"in a query. {_remedy()}"
-    )
+    most = dialect.max_query_bytes or 0
+    raise _too_large(f"{size:,} bytes of SQL, and {dialect.name} allows {most:,} in a query", size, most)
 
 
-def _remedy() -> str:
-    limits = f"{parameter('max_depth')} or {parameter('max_leaf_nodes')}"
-    return f"Train a smaller tree: lower {limits}, or prune it."
+def formatted_model(
+    model: Model, build: Callable[[Model], Expr], dialect: Dialect, bytes_beside: int = 0
+) -> str:
+    """Render what `build` makes of a model. Too large an ensemble is refused with a size that fits."""
+    try:
+        return formatted(build(model), dialect, bytes_beside)
+    except _TooLargeError as error:
+        if not model.is_ensemble:
+            raise
+        excess, share = error.excess, error.most / error.size
+    a_round = len(model.base_scores) or 1
+    rounds = len(model.trees) // a_round
+    remedy = f"Train smaller trees: lower {_limits()}."
+    while rounds := min(int(rounds * share * 0.95), rounds - 1):
+        try:
+            formatted(build(replace(model, trees=model.trees[: rounds * a_round])), dialect, bytes_beside)
+        except _TooLargeError as error:
+            share = error.most / error.size
+        else:
+            remedy = f"It would fit with {setting('n_estimators', rounds)}, or with a lower {_limits()}."
+            break
+    if "expression" in excess and not isinstance(
+        build(replace(model, trees=model.trees[:a_round])), exp.Query
+    ):
+        remedy += f" {either('to_select', '--table')} spreads the trees over many expressions."
+    raise LimitError(f"These {len(model.trees):,} trees take {excess}. {remedy}")
+
+
+def _limits() -> str:
+    return f"{parameter('max_depth')} or {parameter('max_leaf_nodes')}"
+
+
+def _too_large(excess: str, size: int, most: int) -> LimitError:
+    error = _TooLargeError(f"This tree takes {excess}. Train a smaller tree: lower {_limits()}, or prune it.")
+    error.excess, error.size, error.most = excess, size, most
+    return error
 
 
 def _check_comparisons(node: Expr, dialect: Dialect) -> None:
-    if not dialect.max_comparisons:
-        return
-    parts = [*node.expressions, *node.args.get("joins", ())] if isinstance(node, exp.Select) else [node]
-    count = max(comparisons(part) for part in parts)
-    if count > dialect.max_comparisons:
-        raise LimitError(
-            f"This tree takes {count:,} comparisons, and {dialect.name} can compile "
-            f"{dialect.max_comparisons:,} in one expression. {_remedy()}"
-        )
+    most = dialect.max_comparisons
+    if most and (count := max(map(comparisons, _compiled_apart(node)))) > most:
+        excess = f"{count:,} comparisons, and {dialect.name} can compile {most:,} in one expression"
+        raise _too_large(excess, count, most)
+
+
+def _compiled_apart(node: Expr) -> list[Expr]:
+    """List the parts of a query that are each one expression to the engine."""
+    if not isinstance(node, exp.Select):
+        return [node]
+    parts = list(node.expressions)
+    for join in node.args.get("joins") or ():
+        parts += join.this.expressions if isinstance(join.this, exp.Unnest) else [join]
+    return parts

@@ -1,5 +1,6 @@
 """Lists a tree's rules in a data frame, one row per leaf."""
 
+import math
 from functools import cache
 
 import pandas as pd
@@ -12,7 +13,7 @@ from sqltree.queries.expressions import predicates_for
 from sqltree.queries.predicates import Region, merged_regions, missing_branch, region
 from sqltree.sql.build import Expr, all_of
 from sqltree.sql.layout import one_line
-from sqltree.wording.captions import share_of_rows
+from sqltree.wording.captions import class_counts, share_of_rows
 from sqltree.wording.reasons import describe_rules
 
 
@@ -30,7 +31,25 @@ def to_rules(tree: NamedTree, dialect: str = "duckdb", *, fold_names: bool | Non
     }
     if tree.classes:
         columns["probability"] = [tree.probabilities[leaf][tree.labels[leaf]] for leaf in tree.leaves]
-    return pd.DataFrame({**columns, "reason": [reasons[leaf] for leaf in tree.leaves]})
+    return pd.DataFrame({**columns, **_rates(tree), "reason": [reasons[leaf] for leaf in tree.leaves]})
+
+
+def _rates(tree: NamedTree) -> dict[str, list[float]]:
+    """Give the event's probability, and what the training rows held wherever an answer is not just that."""
+    nodes, leaves = tree.nodes, tree.leaves
+    is_moved = any(nodes[leaf].estimate for leaf in leaves)
+    if not tree.classes:
+        return {"observed_mean": [nodes[leaf].value[0] for leaf in leaves]} if is_moved else {}
+    counts = [class_counts(tree, leaf) for leaf in leaves]
+    labels = [tree.labels[leaf] if tree.event is None else tree.event for leaf in leaves]
+    rates = [own[k] / sum(own) if sum(own) else math.nan for own, k in zip(counts, labels, strict=True)]
+    if tree.event is None:
+        return {"observed_share": rates} if is_moved else {}
+    return {
+        "event_probability": [tree.probabilities[leaf][tree.event] for leaf in leaves],
+        "events": [_whole(round(own[tree.event], 9)) for own in counts],
+        "event_rate": rates,
+    }
 
 
 def _predicates(tree: NamedTree, dialect: Dialect) -> list[str]:

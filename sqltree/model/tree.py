@@ -359,6 +359,11 @@ def most_probable(probabilities: Sequence[float]) -> int:
     return steps.index(max(steps))
 
 
+def least_probability(threshold: float) -> float:
+    """Give the least probability that reaches a cut-off, once both are rounded as `decided` rounds them."""
+    return (round(threshold * PROBABILITY_STEPS) - 0.5) / PROBABILITY_STEPS
+
+
 def decided(probabilities: Sequence[float], event: int | None, threshold: float | None) -> int:
     """Pick the event if its probability reaches the threshold, and else the most probable other class."""
     if event is None or threshold is None:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from sqlglot import exp
 
+from sqltree.dialects import Dialect
 from sqltree.model import Split, Tree
 from sqltree.queries.predicates import Predicates, missing_branch
 from sqltree.sql.build import Expr, all_of, case
@@ -79,8 +80,8 @@ def as_case(chain: Chain, predicates: Predicates, spell: Callable[[Any], Expr]) 
 class CaseWriter:
     """Writes chains straight to text. An ensemble repeats its conditions, and each is rendered only once."""
 
-    def __init__(self, predicates: Predicates) -> None:
-        self._predicates = predicates
+    def __init__(self, condition: Callable[[Turn], Expr], dialect: Dialect) -> None:
+        self._build, self._dialect = condition, dialect
         self._conditions: dict[Turn, tuple[str, int]] = {}
         self._comparisons = 0
 
@@ -105,8 +106,8 @@ class CaseWriter:
     def _condition(self, turn: Turn) -> str:
         known = self._conditions.get(turn)
         if known is None:
-            condition = turn.condition(self._predicates)
-            known = written(condition, self._predicates.dialect), comparisons(condition)
+            condition = self._build(turn)
+            known = written(condition, self._dialect), comparisons(condition)
             self._conditions[turn] = known
         self._comparisons += known[1]
         return known[0]

@@ -8,7 +8,7 @@ from sqlglot import exp
 from sqltree.dialects import Dialect
 from sqltree.errors import LimitError
 from sqltree.model import Groups, Kind, Model, NamedTree, Tree, Value
-from sqltree.model.tree import PROBABILITY_STEPS
+from sqltree.model.tree import PROBABILITY_STEPS, least_probability
 from sqltree.queries.cases import as_case, chained
 from sqltree.queries.mixing import mixed
 from sqltree.queries.predicates import Predicates, missing_branch
@@ -99,7 +99,7 @@ def most_probable_class(
             return _argmax(classes, keys, dialect)
         over_half = literal(0.5 + 0.5 / PROBABILITY_STEPS, "float", dialect)
         return case([(exp.GT(this=shares[-1], expression=over_half), classes[-1])], classes[0])
-    least = (round(owner.decision_threshold * PROBABILITY_STEPS) - 0.5) / PROBABILITY_STEPS
+    least = least_probability(owner.decision_threshold)
     reached = exp.GTE(this=shares[event], expression=literal(least, "float", dialect))
     others = [k for k in range(len(classes)) if k != event]
     rest = _argmax([classes[k] for k in others], [keys[k] for k in others], dialect)

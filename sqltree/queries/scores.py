@@ -162,7 +162,7 @@ class Answers:
 
     @cached_property
     def _can_overflow(self) -> bool:
-        return any(abs(end) > MAX_EXPONENT for each in self._sums for end in each.bounds())
+        return any(each.can_exceed(MAX_EXPONENT) for each in self._sums)
 
     def _exp(self, power: Expr) -> Expr:
         if self._can_overflow:

@@ -37,7 +37,7 @@ class Steps(Inline):
         super().__init__(dialect)
         self._rows = source
         self._taken = {name.lower() for name in taken}
-        self._joins: list[exp.Join] = []
+        self.joins: list[exp.Join] = []
         self._helpers: list[str] = []  # those among the columns of the rows
 
     def add(self, stem: str, numbers: Sequence[Expr]) -> list[Expr]:
@@ -57,7 +57,7 @@ class Steps(Inline):
 
     def select(self, *values: Expr) -> exp.Select:
         query = select(self._rows, *values)
-        query.set("joins", list(self._joins) or None)
+        query.set("joins", list(self.joins) or None)
         return query
 
     def _name(self, stem: str, number: int | None) -> str:
@@ -68,16 +68,16 @@ class Steps(Inline):
         return name
 
     def _join(self, values: dict[str, Expr]) -> list[Expr]:
-        step, dialect = f"sqltree_step_{len(self._joins) + 1}", self.dialect
+        step, dialect = f"sqltree_step_{len(self.joins) + 1}", self.dialect
         alias = exp.TableAlias(this=exp.Identifier(this=step))
         if dialect.lateral == "json":
-            self._joins.append(exp.Join(this=exp.Table(this=_json_row(values), alias=alias), kind="CROSS"))
+            self.joins.append(exp.Join(this=exp.Table(this=_json_row(values), alias=alias), kind="CROSS"))
             paths = (exp.Literal.string(f"$[{i}]") for i in range(len(values)))
             return [exp.Anonymous(this="JSON_EXTRACT", expressions=[column("value", step), x]) for x in paths]
         if dialect.lateral == "unnest":
             alias.set("columns", [exp.Identifier(this=name) for name in values])
             arrays = [exp.Array(expressions=[value]) for value in values.values()]
-            self._joins.append(exp.Join(this=exp.Unnest(expressions=arrays, alias=alias), kind="CROSS"))
+            self.joins.append(exp.Join(this=exp.Unnest(expressions=arrays, alias=alias), kind="CROSS"))
             return [column(name, step) for name in values]
         row = exp.Select(
             expressions=list(map(named, values.values(), values)),
@@ -87,7 +87,7 @@ class Steps(Inline):
         )
         applies = dialect.lateral == "apply"
         lateral = exp.Lateral(this=exp.Subquery(this=row, alias=alias), cross_apply=applies or None)
-        self._joins.append(exp.Join(this=lateral, kind=None if applies else "CROSS"))
+        self.joins.append(exp.Join(this=lateral, kind=None if applies else "CROSS"))
         return [column(name, step) for name in values]
 
 

@@ -8,7 +8,8 @@ from typing import NamedTuple
 from sqlglot import exp
 
 from sqltree.model import Model
-from sqltree.queries.cases import CaseWriter, chained, comparisons
+from sqltree.queries.cases import CaseWriter, Turn, chained, comparisons
+from sqltree.queries.cells import Cells, axis_of, has_cells
 from sqltree.queries.expressions import end_nodes, predicates_for, spreads
 from sqltree.queries.mixing import mixed
 from sqltree.queries.steps import Inline
@@ -18,6 +19,8 @@ from sqltree.sql.layout import written
 
 # The levels of CASE to leave for a prediction, and for the brackets and functions around a tree.
 _OUTER_NESTING = 2
+
+MIN_SPLITS_BY_CELLS = 2_000
 
 
 class Term(NamedTuple):
@@ -39,6 +42,9 @@ class Sum(NamedTuple):
         low, high = (self.start + sum(end(term.numbers) for term in self.terms) for end in (min, max))
         return low / self.divisor, high / self.divisor
 
+    def can_exceed(self, size: float) -> bool:
+        return any(abs(end) > size for end in self.bounds())
+
 
 class Adder:
     """Writes sums of a model's trees. With `leaves`, each row's node in each tree is worked out too."""
@@ -46,7 +52,10 @@ class Adder:
     def __init__(self, model: Model, steps: Inline, sums: Sequence[Sum], *, leaves: bool = False) -> None:
         self._trees, self._steps, self._dialect = model.trees, steps, steps.dialect
         self._predicates = predicates_for(model, steps.dialect, steps.table)
-        self._writer = CaseWriter(self._predicates)
+        self._by_cells = _suits_cells(model, steps)
+        self._writer = CaseWriter(
+            self._cell_tests(model) if self._by_cells else self._own_test, steps.dialect
+        )
         self._spread = {i for i, tree in enumerate(model.trees) if spreads(tree)}
         self._spell = cache(lambda number: written(self._number(number), self._dialect))
 
@@ -69,12 +78,31 @@ class Adder:
 
     def write(self, stem: str, sums: Sequence[Sum]) -> list[Expr]:
         """Work out these sums, which are among those that the adder was made for, in a step."""
-        totals = []
+        values, totals = [self._term(term) for each in sums for term in each.terms], []
+        if self._by_cells and not self._found and not self._dialect.lateral:
+            values = self._steps.add("tree", values)  # DuckDB plans many columns sooner than their one sum
+        added = iter(values)
         for terms, start, divisor in sums:
-            parts = [self._number(start)] * bool(start or not terms) + list(map(self._term, terms))
+            parts = [self._number(start)] * bool(start or not terms) + [next(added) for _ in terms]
             whole = total(self._within_limit(parts))
             totals.append(whole if divisor == 1 else self._divided(whole, divisor))
         return self._steps.add(stem, totals)
+
+    def _own_test(self, turn: Turn) -> Expr:
+        return turn.condition(self._predicates)
+
+    def _cell_tests(self, model: Model) -> Callable[[Turn], Expr]:
+        cells, steps = Cells(model), self._steps
+        placed = [cells.cell(axis, self._predicates) for axis in cells.marks]
+        found = dict(zip(cells.marks, steps.add("cell", placed), strict=True))
+        ordered = {axis: cells.missing_last(axis, cell) for axis, cell in found.items() if not axis.by_level}
+        last = dict(zip(ordered, steps.add("rank", list(ordered.values())), strict=True))
+
+        def test(turn: Turn) -> Expr:
+            axis = axis_of(turn.split.test)
+            return cells.condition(turn, found[axis], last.get(axis), self._dialect.max_in_list)
+
+        return test
 
     def _divided(self, whole: Expr, divisor: int) -> Expr:
         return exp.Div(this=exp.Paren(this=whole), expression=self._number(divisor), typed=True)
@@ -115,6 +143,15 @@ class Adder:
 
     def _number(self, number: float) -> Expr:
         return literal(number, "float", self._dialect)
+
+
+def _suits_cells(model: Model, steps: Inline) -> bool:
+    """Whether to test cells in place of values. It is less to read for an engine, but more for a person."""
+    if steps.is_inline or steps.dialect.lateral == "json":  # there a step's value is slow to read
+        return False
+    splits = [node.split for tree in model.trees for node in tree.nodes if node.split]
+    is_repetitive = len(splits) >= MIN_SPLITS_BY_CELLS and len(splits) >= 2 * len({x.test for x in splits})
+    return is_repetitive and has_cells(model)
 
 
 def _numbered(nodes: Sequence[int], columns: Sequence[Sequence[float]]) -> dict[int, int]:

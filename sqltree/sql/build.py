@@ -16,6 +16,9 @@ Filler = Expr | str | int | float | Sequence[Expr]
 
 _FAN_OUT = 8
 
+# Longer chains of one operator are put in brackets.
+RUN_LENGTH = 32
+
 
 def sql(template: str, dialect: str = "", /, **parts: Filler) -> Expr:
     """Fill a template, putting a part in place of each `:name`.
@@ -211,8 +214,9 @@ def _union(parts: Sequence[Expr]) -> Expr:
 
 def _fold(terms: list[Expr], join: Callable[[Expr, Expr], Expr]) -> Expr:
     """Join terms from the left, in bracketed runs when they are many, so that no tree grows deep."""
-    if len(terms) > 32:
-        return _fold([exp.Paren(this=_fold(terms[i : i + 32], join)) for i in range(0, len(terms), 32)], join)
+    if len(terms) > RUN_LENGTH:
+        runs = (terms[i : i + RUN_LENGTH] for i in range(0, len(terms), RUN_LENGTH))
+        return _fold([exp.Paren(this=_fold(run, join)) for run in runs], join)
     result = terms[0]
     for term in terms[1:]:
         result = join(result, term)

@@ -2,28 +2,74 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
-from sqltree.model import Feature, Groups, NamedTree, Value
+from sqltree.model import Feature, Groups, Model, NamedTree, Value
 from sqltree.queries.predicates import Region, merged_regions, narrowed, region
-from sqltree.wording.phrases import describe_levels, describe_name, describe_value
+from sqltree.wording.phrases import describe_amount, describe_levels, describe_name, describe_value
 
 LEVELS_ROOM = 80
+
+_MIXED = ", so the branches below are mixed"
+
+# Where a rule leaves more levels than this, a row's reason names those that it rules out.
+MAX_CHECKED_LEVELS = 10
+
+
+class Phrase(NamedTuple):
+    """Words for a row, unless its value lies in one of the regions that have their own."""
+
+    words: str
+    exceptions: tuple[tuple[Region, str], ...] = ()
+
+
+Sentence = tuple[Phrase, ...]
 
 
 def describe_rules(tree: NamedTree, room: float = LEVELS_ROOM) -> list[str]:
     """Describe the rows that end at each node. At an inner node, they are those it cannot place."""
     levels = _levels(tree)
     rules = []
-    for node, regions in zip(tree.nodes, _regions(tree), strict=True):
-        if node.split:
-            regions = narrowed(regions, region(node.split.test, (), missing=True))
+    for node, regions in zip(tree.nodes, _end_regions(tree), strict=True):
         parts = [
             _describe(values, tree.features[i], levels.get(i, ()), room) for i, values in regions.items()
         ]
         rule = " and ".join(f"({words})" if has_or and len(parts) > 1 else words for words, has_or in parts)
         mixed = node.split and node.split.missing == "spread"
-        rules.append(f"{rule}, so the branches below are mixed" if mixed else rule or "all rows")
+        rules.append(rule + _MIXED if mixed else rule or "all rows")
     return rules
+
+
+def row_reasons(tree: NamedTree) -> list[Sentence]:
+    """Describe a row that ends at each node, in words that depend on which of its values are missing."""
+    sentences = []
+    for node, phrases in zip(tree.nodes, phrases_by_node(tree), strict=True):
+        parts = [part for phrase in phrases.values() for part in (Phrase(" and "), phrase)][1:]
+        mixed = node.split and node.split.missing == "spread"
+        sentences.append((*parts, Phrase(_MIXED)) if mixed else tuple(parts) or (Phrase("all rows"),))
+    return sentences
+
+
+def phrases_by_node(tree: NamedTree) -> list[dict[int, Phrase]]:
+    """Say what is known of each feature of a row that ends at each node."""
+    levels = _levels(tree)
+    return [
+        {i: _phrase(values, tree.features[i], levels.get(i, ())) for i, values in regions.items()}
+        for regions in _end_regions(tree)
+    ]
+
+
+def describe_effect(model: Model, label: int | None, lowers: bool, size: float | None = None) -> str:
+    """Say what a contribution does: to the class `label`, or else to the prediction."""
+    verb, amount = "lowers" if lowers else "raises", ""
+    if not model.classes:
+        amount = "" if size is None else f" by {describe_amount(size)}"
+        return f"{verb} the predicted {describe_name(model.target.name)}{amount}"
+    if size is not None:
+        points = f"{size * 100:.1f}" if size >= 0.001 else f"{size * 100:.1g}"
+        amount = f" by {points} points"
+    name = "the predicted class" if label is None else describe_value(model.classes[label], model.target.kind)
+    return f"{verb} the {'score' if model.link == 'softmax' else 'probability'} of {name}{amount}"
 
 
 def with_levels_of_rules(tree: NamedTree) -> NamedTree:
@@ -46,6 +92,32 @@ def _regions(tree: NamedTree) -> list[Mapping[int, Region]]:
         return region(split.test, [branch], missing=split.missing == branch or bool(split.surrogates))
 
     return merged_regions(tree, taken)
+
+
+def _end_regions(tree: NamedTree) -> list[Mapping[int, Region]]:
+    """Give the regions of the rows that end at each node. At an inner node, those it cannot place."""
+    return [
+        narrowed(regions, region(node.split.test, (), missing=True)) if node.split else regions
+        for node, regions in zip(tree.nodes, _regions(tree), strict=True)
+    ]
+
+
+def _phrase(values: Region, feature: Feature, levels: Sequence[Value]) -> Phrase:
+    name, listed = describe_name(feature.name), _listed(values, levels)
+    missing = f"{name} is missing"
+    exceptions = [(Region(values.feature, only=(), missing=True), missing)] if values.missing else []
+    known = replace(values, missing=False)
+    if values.excluded and not (values.low or values.high):
+        if len(listed) > MAX_CHECKED_LEVELS:
+            ruled_out = describe_levels(sorted(values.excluded), feature.kind, LEVELS_ROOM)
+            return Phrase(f"{name} not in {ruled_out}", tuple(exceptions))
+        if feature.kind != "boolean":
+            if not listed:
+                return Phrase(f"{name} is unseen", tuple(exceptions))
+            exceptions.append((Region(values.feature, excluded=listed), f"{name} is unseen"))
+        known = replace(known, only=listed)
+    words, _ = _describe(known, feature, levels, LEVELS_ROOM)
+    return Phrase(words, () if words == missing else tuple(exceptions))
 
 
 def _listed(values: Region, levels: Sequence[Value]) -> tuple[Value, ...]:

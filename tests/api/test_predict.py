@@ -253,7 +253,7 @@ def test_a_source_may_use_the_names_of_the_querys_own_parts():
     model, rows = full_model(1), pa.table({"x0": [0, 1], "s": [1, 2], "sqltree_leaf": [0, 0]})
     scored = scoring.predict_table(model, rows, reasons=True).to_pandas()
     assert scored.iloc[:, :3].to_dict("list") == rows.to_pydict()
-    assert scored["reason"].tolist() == ["x0 <= 0 or missing", "x0 > 0"]
+    assert scored["reason"].tolist() == ["x0 <= 0", "x0 > 0"]
 
 
 @pytest.mark.slow

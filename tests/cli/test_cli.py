@@ -228,7 +228,7 @@ def test_predict_prints_csv_or_writes_a_file(tree):
     assert succeed("predict tree.json penguins.csv --probabilities --reasons -o scored.parquet").stdout == ""
     written = pd.read_parquet("scored.parquet")
     assert list(written.probability_Gentoo) == pytest.approx(tree.predict_proba(PENGUINS)[:, 2])
-    assert written.reason.nunique() == tree.get_n_leaves()
+    assert written.dropna().reason.nunique() == tree.get_n_leaves()
 
 
 @pytest.mark.parametrize("source", ["survey.data", "'SELECT * FROM survey.data'", "penguins.csv"])

@@ -1,19 +1,28 @@
 """The SQL of forests and boosting, run on real engines against a plain walk of the trees."""
 
+import math
+import re
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
+import sqlglot
 from sqlglot import exp
 
 from sqltree.api import scoring
 from sqltree.dialects import DIALECTS
-from sqltree.queries import scores
+from sqltree.errors import LimitError, ParameterError
+from sqltree.export.compiling import to_select, to_sql
+from sqltree.queries import scores, sums
 from sqltree.sql.build import column
 from sqltree.sql.rendering import render
+from sqltree.wording.phrases import describe_name
 from tests.support import walk, warehouses
 from tests.support.marks import marked
 from tests.support.random_trees import CLASSES, FEATURES, random_ensemble, random_model, random_rows
+
+pytestmark = pytest.mark.filterwarnings("ignore:The source has its own")
 
 TWO, THREE = ("no", "yes"), CLASSES[:3]
 MODELS = {
@@ -59,7 +68,7 @@ def test_scored_rows_answer_as_the_trees_do(warehouse, awkward, name):
         prediction = score = walk.prediction(scores.numbered(model), row)
         if shares:
             followed = model.event if model.event is not None else {2: 1}.get(len(shares))
-            score = max(shares) if followed is None else shares[followed]
+            score = prediction + max(shares) if followed is None else shares[followed]
         assert list(found[1:]) == near([prediction, *shares, score, *raw])
 
 
@@ -73,3 +82,94 @@ def test_arrays_answer_as_the_trees_do(name):
     if model.classes:
         expected = np.array([walk.probabilities(model, row) for row in rows])
         assert scoring.predict_proba(model, table) == near(expected)
+
+
+def selected(warehouse, table, model, **extras):
+    """The outputs of `to_select` for each row, in the order that the rows were loaded."""
+    found = sorted(
+        warehouse.run(to_select(model, table, warehouse.dialect, **extras)), key=lambda row: row[0]
+    )
+    return [list(row[1 + len(FEATURES) :]) for row in found]
+
+
+@pytest.mark.parametrize("name", ["forest of three", "poisson", "logit with a cut-off", "huge softmax"])
+def test_one_expression_answers_as_the_trees_do(warehouse, awkward, name):
+    (table, rows), model = awkward, MODELS[name]
+    values = [to_sql(model, warehouse.dialect)]
+    values += [to_sql(model, warehouse.dialect, "probability", label) for label in model.classes[:1]]
+    listed = ", ".join(f"{value} AS v{i}" for i, value in enumerate(values))
+    for row, (_, prediction, *share) in zip(
+        rows, sorted(warehouse.run(f"SELECT id, {listed} FROM {table}")), strict=True
+    ):
+        assert prediction == (walk.prediction(model, row) if share else near(walk.prediction(model, row)))
+        assert share == near(walk.probabilities(model, row)[:1] if share else [])
+
+
+@pytest.mark.parametrize("by_cells", [False, True])
+def test_a_select_gives_the_probabilities_and_each_trees_leaf(warehouse, awkward, by_cells, monkeypatch):
+    monkeypatch.setattr(sums, "MIN_SPLITS_BY_CELLS", 0 if by_cells else math.inf)
+    (table, rows), model = awkward, MODELS["forest of three"]
+    stopping = random_model(12, missing="stop", classes=THREE).tree
+    model = replace(model, trees=(*model.trees, stopping) * 2)
+    assert ("sqltree_cell" in to_select(model, table, "duckdb")) == by_cells
+    for row, found in zip(
+        rows, selected(warehouse, table, model, probabilities=True, leaf=True), strict=True
+    ):
+        assert found[0] == walk.prediction(model, row)
+        assert found[1:] == near(walk.probabilities(model, row) + leaves_of(model, row))
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["forest of numbers", "forest of three", "logit with a cut-off", "softmax", "learn", "stop", "spread"],
+)
+def test_contributions_are_the_steps_along_a_rows_paths(warehouse, awkward, name):
+    classes = THREE if name == "learn" else TWO
+    (table, rows), model = awkward, MODELS.get(name) or random_model(8, missing=name, classes=classes)
+    for row, found in zip(rows, selected(warehouse, table, model, contributions=True), strict=True):
+        baseline, parts, whole = walk.contributions(model, row)
+        assert found[1:-3] == near([baseline, *parts])
+        assert sum(found[1:-3]) == near(whole)
+        sizes = [round(abs(part), 7) for part in parts]
+        strongest = sorted((i for i, size in enumerate(sizes) if size), key=lambda i: -sizes[i])[:3]
+        assert found[-3:][len(strongest) :] == [None] * (3 - len(strongest))
+        for i, words in zip(strongest, found[-3:], strict=False):
+            assert describe_name(FEATURES[i].name) in words
+            assert (" lowers " if parts[i] < 0 else " raises ") in words
+            assert ("is missing" in words) == pd.isna(row[FEATURES[i].name])
+
+
+@pytest.mark.slow
+def test_a_thousand_trees_stay_within_the_engines_depth(warehouse, awkward):
+    (table, rows), model = (
+        awkward,
+        random_ensemble("logit", 1_000, 2, classes=TWO, step=0.1, features=FEATURES[:3]),
+    )
+    found = selected(warehouse, table, model, probabilities=True)
+    assert [row[1:] for row in found[:5]] == [near(walk.probabilities(model, row)) for row in rows[:5]]
+
+
+@pytest.mark.filterwarnings("ignore:This SQL reads")
+@pytest.mark.parametrize("dialect", DIALECTS)
+@pytest.mark.parametrize("kind", ["mean", "softmax"])
+def test_a_select_holds_each_trees_tests_once(dialect, kind):
+    model = random_ensemble(kind, 4, 3, classes=tuple("abcd"), features=FEATURES[:1])
+    once = sum(to_sql(model.member(i), dialect, "leaf").count("order") for i in range(4))
+    text = to_select(model, "t", dialect, probabilities=True, leaf=True)
+    assert text.count("order") == once
+    assert sqlglot.parse_one(re.sub(r"(?<=\d)d\b", "", text), read=dialect)
+
+
+def test_what_does_not_fit_is_refused_with_a_size_that_does():
+    model = random_ensemble("logit", 60, 20, classes=TWO, features=FEATURES[:3])
+    with pytest.raises(LimitError, match=r"60 trees take .* trino can compile 500.* to_select") as refusal:
+        to_sql(model, "trino")
+    fitting = int(re.search(r"n_estimators=(\d+)", str(refusal.value))[1])
+    assert to_sql(replace(model, trees=model.trees[:fitting]), "trino").count("WHEN") > 100
+    assert to_select(model, "t", "trino")
+
+
+@pytest.mark.parametrize("output", ["leaf", "reason"])
+def test_an_ensemble_has_no_one_expression_for_a_leaf_or_a_reason(output):
+    with pytest.raises(ParameterError, match="Use to_select with"):
+        to_sql(MODELS["softmax"], output=output)

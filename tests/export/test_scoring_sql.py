@@ -6,6 +6,7 @@ from dataclasses import replace
 from datetime import date
 from decimal import Decimal
 
+import pandas as pd
 import pytest
 
 from sqltree.api import scoring
@@ -13,6 +14,7 @@ from sqltree.errors import LimitError
 from sqltree.export.compiling import to_select, to_sql
 from sqltree.export.rules import to_rules
 from sqltree.model import Feature, Groups, Model, Node, Split, Threshold, Tree
+from sqltree.wording.phrases import describe_name
 from sqltree.wording.reasons import describe_rules
 from tests.support import walk, warehouses
 from tests.support.marks import marked
@@ -59,6 +61,23 @@ def check(warehouse, model, table, rows):
     return predictions
 
 
+def check_reason(reason, model, row, end):
+    """It speaks of each feature on the row's path in turn, and calls missing just those that are."""
+    tree, path = model.tree, [end]
+    while path[0]:
+        path.insert(0, tree.parents[path[0]])
+    tested = dict.fromkeys(model.features[x.test.feature].name for i in path if (x := tree.nodes[i].split))
+    parts = reason.removesuffix(", so the branches below are mixed").split(" and ")
+    for name, words in zip(tested, parts, strict=True):
+        assert describe_name(name) in words
+        assert (
+            words == f"{describe_name(name)} is missing" if pd.isna(row[name]) else "is missing" not in words
+        )
+        assert " or " not in words
+        if row[name] == "never seen":
+            assert " is unseen" in words or " not in " in words
+
+
 def expect_refusal_on_trino(request, warehouse):
     if warehouse.dialect == "trino":
         request.applymarker(pytest.mark.xfail(raises=LimitError, strict=True, reason="past Trino's limit"))
@@ -96,13 +115,18 @@ def test_select_adds_every_answer_to_the_columns(warehouse, awkward, missing):
     model = random_model(12, missing=missing, seed=5)
     query = to_select(model, table, warehouse.dialect, probabilities=True, reasons=True)
     found = sorted(warehouse.run(query), key=lambda row: row[0])
-    words = describe_rules(model.named_tree)
+    [alone] = values_of(warehouse, table, to_sql(model, warehouse.dialect, "reason"))
+    assert [scored[-1] for scored in found] == alone
     assert len(found) == len(rows)
     for row, scored in zip(rows, found, strict=True):
         prediction, *shares, reason = scored[1 + len(FEATURES) :]
         assert prediction == walk.prediction(model, row)
         assert shares == pytest.approx(walk.probabilities(model, row), abs=1e-12)
-        assert reason == words[walk.walk(model, row, stop_at_spread=True)]
+        end = walk.walk(model, row, stop_at_spread=True)
+        if warehouse.dialect == "trino":  # it has no room to suit the words to each row
+            assert reason == describe_rules(model.named_tree)[end]
+        else:
+            check_reason(reason, model, row, end)
 
 
 @pytest.mark.parametrize("missing", ["learn", "any"])

@@ -81,3 +81,37 @@ def prediction(model, row):
     if model.combination == "mean":
         return sum(prediction(model.member(i), row) for i in range(len(model.trees))) / len(model.trees)
     return model.prediction(walk(model, row))
+
+
+def contributions(model, row):
+    """The baseline, each feature's part, and the number that they should add up to."""
+    label = model.event
+    if label is None and model.classes:
+        label = 1 if len(model.classes) == 2 else model.classes.index(prediction(model, row))
+    trees, baseline, scale = model.trees, 0.0, 1 / len(model.trees)
+    if model.combination == "sum":
+        score = label if model.link == "softmax" else 0
+        scale = -1 if model.link == "logit" and label == 0 else 1
+        trees, baseline = trees[score :: len(model.base_scores)], scale * model.base_scores[score]
+        whole, label = scale * raw_scores(model, row)[score], None
+    else:
+        whole = prediction(model, row) if label is None else probabilities(model, row)[label]
+    parts = [0.0] * len(model.features)
+    for tree in trees:
+        values = tree.means if label is None else [shares[label] for shares in tree.probabilities]
+        baseline += scale * values[0]
+        pending = [(0, scale)]
+        while pending:
+            index, share = pending.pop()
+            node = tree.nodes[index]
+            branch = direction(model, node.split, row) if node.split else "stop"
+            taken = (
+                {"stop": (), "spread": node.children}.get(branch)
+                if isinstance(branch, str)
+                else [node.children[branch]]
+            )
+            for child in taken:
+                own = share * tree.nodes[child].weight / sum(tree.nodes[other].weight for other in taken)
+                parts[node.split.test.feature] += own * (values[child] - values[index])
+                pending.append((child, own))
+    return baseline, parts, whole

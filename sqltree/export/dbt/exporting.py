@@ -11,11 +11,11 @@ from sqlglot import exp
 
 from sqltree.dialects import DIALECTS, Dialect
 from sqltree.errors import LimitError, OutputError, ParameterError, suggest, warn
-from sqltree.export import select
 from sqltree.export.dbt.probes import Probe, make_probes, wrong_answers
 from sqltree.export.dbt.project import ADAPTERS, DBT_DIALECTS, Project
 from sqltree.export.folding import check_fold_names, doubtful_names, renamed, with_folding
 from sqltree.export.formatting import formatted
+from sqltree.export.outputs import trained_names, unused_names, warn_of_taken_names
 from sqltree.files import PathLike, writing
 from sqltree.model import Model, NamedTree
 from sqltree.queries import expressions
@@ -53,7 +53,8 @@ def to_dbt(
     dialects = {key: DBT_DIALECTS[key] for key in wanted or DBT_DIALECTS}
     models, macros, tests = (project.folders(resource)[0] for resource in ("model", "macro", "test"))
     macro, writer = f"{name}_prediction", _Writer(tree, make_probes(tree), fold_names)
-    [output] = select.free_names(["prediction"], select.trained_names(tree), DIALECTS["duckdb"])
+    warn_of_taken_names(["prediction"], trained_names(tree), DIALECTS["duckdb"])
+    [output] = unused_names(["prediction"], trained_names(tree), DIALECTS["duckdb"])
     refused: set[str] = set()
     case = _by_adapter(writer.case, dialects, name, refused)
     test = _by_adapter(writer.test, dialects, name, refused).replace(_CALL, f"{{{{ {macro}() }}}}")

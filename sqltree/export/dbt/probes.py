@@ -12,7 +12,7 @@ from sqlglot import exp
 from sqltree.dialects import Dialect
 from sqltree.engines.duckdb import DuckDB
 from sqltree.errors import LimitError
-from sqltree.export.select import unused_names
+from sqltree.export.outputs import unused_names
 from sqltree.model import Feature, Groups, Kind, NamedTree, Split, Threshold, Value
 from sqltree.queries import expressions
 from sqltree.queries.predicates import Bound, Region, merged_regions, region

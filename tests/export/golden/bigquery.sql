@@ -30,7 +30,10 @@ SELECT
   END AS probability_yes,
   CASE s.sqltree_leaf
     WHEN 1 THEN 'x <= 1.5'
-    WHEN 2 THEN 'x > 1.5 or missing'
+    ELSE CASE
+      WHEN s.`x` IS NULL OR IS_NAN(s.`x`) THEN 'x is missing'
+      ELSE 'x > 1.5'
+    END
   END AS reason
 FROM (
   SELECT

@@ -19,7 +19,13 @@ SELECT
   arrayElement(['yes', 'no'], CAST(s.sqltree_leaf AS Nullable(Int32))) AS prediction,
   arrayElement([0.4166666666666667, 0.5], CAST(s.sqltree_leaf AS Nullable(Int32))) AS probability_no,
   arrayElement([0.5833333333333334, 0.5], CAST(s.sqltree_leaf AS Nullable(Int32))) AS probability_yes,
-  arrayElement(['x <= 1.5', 'x > 1.5 or missing'], CAST(s.sqltree_leaf AS Nullable(Int32))) AS reason
+  CASE s.sqltree_leaf
+    WHEN 1 THEN 'x <= 1.5'
+    ELSE CASE
+      WHEN s."x" IS NULL OR isNaN(toFloat64(s."x")) THEN 'x is missing'
+      ELSE 'x > 1.5'
+    END
+  END AS reason
 FROM (
   SELECT
     s.*,

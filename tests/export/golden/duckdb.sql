@@ -19,7 +19,13 @@ SELECT
   LIST_EXTRACT(['yes', 'no'], CAST(s.sqltree_leaf AS INT)) AS prediction,
   LIST_EXTRACT([0.4166666666666667e0, 0.5e0], CAST(s.sqltree_leaf AS INT)) AS probability_no,
   LIST_EXTRACT([0.5833333333333334e0, 0.5e0], CAST(s.sqltree_leaf AS INT)) AS probability_yes,
-  LIST_EXTRACT(['x <= 1.5', 'x > 1.5 or missing'], CAST(s.sqltree_leaf AS INT)) AS reason
+  CASE s.sqltree_leaf
+    WHEN 1 THEN 'x <= 1.5'
+    ELSE CASE
+      WHEN s."x" IS NULL OR ISNAN(s."x") THEN 'x is missing'
+      ELSE 'x > 1.5'
+    END
+  END AS reason
 FROM (
   SELECT
     s.*,

@@ -18,12 +18,18 @@ SELECT
   leaves.answer_1 AS prediction,
   leaves.answer_2 AS probability_no,
   leaves.answer_3 AS probability_yes,
-  leaves.answer_4 AS reason
+  CASE leaves.leaf
+    WHEN 1 THEN 'x <= 1.5'
+    ELSE CASE
+      WHEN s.`x` IS NULL THEN 'x is missing'
+      ELSE 'x > 1.5'
+    END
+  END AS reason
 FROM `Mart`.`All Rows` AS s
 LEFT JOIN (
-  SELECT 1 AS leaf, 'yes' AS answer_1, 0.4166666666666667e0 AS answer_2, 0.5833333333333334e0 AS answer_3, 'x <= 1.5' AS answer_4
+  SELECT 1 AS leaf, 'yes' AS answer_1, 0.4166666666666667e0 AS answer_2, 0.5833333333333334e0 AS answer_3
   UNION ALL
-  SELECT 2 AS leaf, 'no' AS answer_1, 0.5e0 AS answer_2, 0.5e0 AS answer_3, 'x > 1.5 or missing' AS answer_4
+  SELECT 2 AS leaf, 'no' AS answer_1, 0.5e0 AS answer_2, 0.5e0 AS answer_3
 ) AS leaves
   ON leaves.leaf = CASE
     WHEN s.`x` <= 1.5e0 THEN 1

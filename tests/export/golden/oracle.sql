@@ -18,12 +18,18 @@ SELECT
   leaves.answer_1 AS prediction,
   leaves.answer_2 AS probability_no,
   leaves.answer_3 AS probability_yes,
-  leaves.answer_4 AS reason
+  CASE leaves.leaf
+    WHEN 1 THEN 'x <= 1.5'
+    ELSE CASE
+      WHEN s."x" IS NULL OR s."x" = BINARY_DOUBLE_NAN THEN 'x is missing'
+      ELSE 'x > 1.5'
+    END
+  END AS reason
 FROM "MART"."All Rows" s
 LEFT JOIN (
-  SELECT 1 AS leaf, 'yes' AS answer_1, 0.4166666666666667d AS answer_2, 0.5833333333333334d AS answer_3, 'x <= 1.5' AS answer_4 FROM DUAL
+  SELECT 1 AS leaf, 'yes' AS answer_1, 0.4166666666666667d AS answer_2, 0.5833333333333334d AS answer_3 FROM DUAL
   UNION ALL
-  SELECT 2 AS leaf, 'no' AS answer_1, 0.5d AS answer_2, 0.5d AS answer_3, 'x > 1.5 or missing' AS answer_4 FROM DUAL
+  SELECT 2 AS leaf, 'no' AS answer_1, 0.5d AS answer_2, 0.5d AS answer_3 FROM DUAL
 ) leaves
   ON leaves.leaf = CASE
     WHEN s."x" <= 1.5d THEN 1

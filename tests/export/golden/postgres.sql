@@ -18,11 +18,17 @@ SELECT
   leaves.answer_1 AS prediction,
   leaves.answer_2 AS probability_no,
   leaves.answer_3 AS probability_yes,
-  leaves.answer_4 AS reason
+  CASE leaves.leaf
+    WHEN 1 THEN 'x <= 1.5'
+    ELSE CASE
+      WHEN s."x" IS NULL OR s."x" = CAST('NaN' AS DOUBLE PRECISION) THEN 'x is missing'
+      ELSE 'x > 1.5'
+    END
+  END AS reason
 FROM "mart"."All Rows" AS s
 LEFT JOIN (VALUES
-  (1, 'yes', 0.4166666666666667::float8, 0.5833333333333334::float8, 'x <= 1.5'),
-  (2, 'no', 0.5::float8, 0.5::float8, 'x > 1.5 or missing')) AS leaves(leaf, answer_1, answer_2, answer_3, answer_4)
+  (1, 'yes', 0.4166666666666667::float8, 0.5833333333333334::float8),
+  (2, 'no', 0.5::float8, 0.5::float8)) AS leaves(leaf, answer_1, answer_2, answer_3)
   ON leaves.leaf = CASE
     WHEN s."x" <= 1.5::float8 THEN 1
     ELSE 2

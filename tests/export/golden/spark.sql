@@ -18,11 +18,17 @@ SELECT
   leaves.answer_1 AS prediction,
   leaves.answer_2 AS probability_no,
   leaves.answer_3 AS probability_yes,
-  leaves.answer_4 AS reason
+  CASE leaves.leaf
+    WHEN 1 THEN 'x <= 1.5'
+    ELSE CASE
+      WHEN s.`x` IS NULL OR ISNAN(s.`x`) THEN 'x is missing'
+      ELSE 'x > 1.5'
+    END
+  END AS reason
 FROM `Mart`.`All Rows` AS s
 LEFT JOIN VALUES
-  (1, 'yes', 0.4166666666666667e0, 0.5833333333333334e0, 'x <= 1.5'),
-  (2, 'no', 0.5e0, 0.5e0, 'x > 1.5 or missing') AS leaves(leaf, answer_1, answer_2, answer_3, answer_4)
+  (1, 'yes', 0.4166666666666667e0, 0.5833333333333334e0),
+  (2, 'no', 0.5e0, 0.5e0) AS leaves(leaf, answer_1, answer_2, answer_3)
   ON leaves.leaf = CASE
     WHEN s.`x` <= 1.5e0 THEN 1
     ELSE 2

@@ -1,0 +1,76 @@
+"""Compiles reasons in words that suit each row: a value is called missing only where it is."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from sqlglot import exp
+
+from sqltree.dialects import Dialect
+from sqltree.model import NamedTree
+from sqltree.queries.cases import as_case, chained, comparisons
+from sqltree.queries.expressions import predicates_for
+from sqltree.queries.predicates import Predicates
+from sqltree.queries.values import literal
+from sqltree.sql.build import Expr, case, joined_texts
+from sqltree.sql.layout import written
+from sqltree.wording.reasons import Phrase, Sentence, describe_rules, row_reasons
+
+# The share of a dialect's limit on a query that the reasons may take.
+_SHARE_OF_QUERY = 0.4
+
+
+def reasons_by_node(tree: NamedTree, dialect: Dialect) -> list[Sentence]:
+    """Give each node's reason. If the dialect has no room to suit them to the rows, they are the rules."""
+    if dialect.tailors_reasons is None:
+        dialect = settled(tree, dialect)
+    return row_reasons(tree) if dialect.tailors_reasons else [(Phrase(x),) for x in describe_rules(tree)]
+
+
+def settled(tree: NamedTree, dialect: Dialect) -> Dialect:
+    """Give the dialect with its `tailors_reasons` decided for this tree."""
+    most_bytes, most_comparisons = dialect.max_query_bytes, dialect.max_comparisons
+    roomy = replace(dialect, tailors_reasons=True)
+    if not (most_bytes or most_comparisons):
+        return roomy
+    whole = reason(tree, roomy)
+    is_too_long = most_bytes and len(written(whole, dialect).encode()) > most_bytes * _SHARE_OF_QUERY
+    is_too_large = most_comparisons and comparisons(whole) > most_comparisons / 2
+    return replace(dialect, tailors_reasons=not (is_too_long or is_too_large))
+
+
+def reason(tree: NamedTree, dialect: Dialect, table: str | None = None) -> Expr:
+    """Build the expression for a row's rule in words. For a spread row, it names the missing value."""
+    predicates, sentences = predicates_for(tree, dialect, table), reasons_by_node(tree, dialect)
+    chain = chained(tree, sentences.__getitem__, dialect.max_nesting - 2, stop_at_spread=True)
+    return as_case(chain, predicates, lambda sentence: spoken(sentence, predicates))
+
+
+def spoken(sentence: Sentence | None, predicates: Predicates) -> Expr:
+    """Build the text of a sentence for a row."""
+    if sentence is None:
+        return exp.Null()
+
+    def text(words: str) -> Expr:
+        return literal(words, "text", predicates.dialect)
+
+    return joined_texts(
+        case(
+            [(predicates.within(values), text(own)) for values, own in phrase.exceptions], text(phrase.words)
+        )
+        for phrase in _merged(sentence)
+    )
+
+
+def is_constant(sentence: Sentence | None) -> bool:
+    return sentence is not None and not any(phrase.exceptions for phrase in sentence)
+
+
+def _merged(sentence: Sentence) -> Sequence[Phrase]:
+    """Join the neighbouring phrases that are the same for every row."""
+    phrases = [sentence[0]]
+    for phrase in sentence[1:]:
+        if phrase.exceptions or phrases[-1].exceptions:
+            phrases.append(phrase)
+        else:
+            phrases[-1] = Phrase(phrases[-1].words + phrase.words)
+    return phrases
