@@ -426,7 +426,7 @@ def test_the_command_reads_a_file_with_no_header(tmp_path):
     ],
 )
 def test_row_labels_are_left_out_unless_they_are_named(header, label, name, tmp_path):
-    lines = [f"{label.format(i + 1)},{i % 3},{'ab'[i // 3]}\n" for i in range(6)]
+    lines = [f"{label.format(i + 1)},{i // 2},{'ab'[i // 3]}\n" for i in range(6)]
     (path := tmp_path / "rows.csv").write_text(f"{header},x,y\n" + "".join(lines))
     for source in (path, sqltree.connect().read(path).where("x < 9")):
         with pytest.warns(sqltree.SqltreeWarning, match=f"Left out '{name}', the row labels"):
