@@ -26,6 +26,7 @@ from sqltree.queries.prepare.user_rows import UserRows
 from sqltree.sources.frames import declared_categories
 from sqltree.training.ensembles.boosting import train_boosting
 from sqltree.training.ensembles.forest import train_forest
+from sqltree.training.ensembles.score_bands import with_score_bands
 from sqltree.training.ensembles.scored_rows import check_can_boost
 from sqltree.training.prepare import checks
 from sqltree.training.prepare.features import read_features, read_folds
@@ -117,6 +118,7 @@ def fit(
             model = train(spaces, settings, data, blank, validator, report)
         model = replace(model, summary=summarize(model, known, profiles))
         warn_of_serial_numbers(space, known.user_rows, profiles, model, wanted)
+        model = with_score_bands(model, space, known, profiles) if model.is_ensemble else model
     try:
         check_model(model)
     except ValueError as fault:

@@ -190,6 +190,24 @@ def diff(**arguments: Any) -> None:
 
 
 @sqltree.command(epilog=SOURCES)
+@flags.model
+@flags.output("Save the new model in this JSON file.")
+@flags.sample_weight
+@flags.as_json
+@flags.source
+def refit(**arguments: Any) -> None:
+    """Keep a model's splits, take its figures from these rows, and print what changed.
+
+    \b
+    Example:
+      sqltree refit species.json examples/penguins.csv --where "year = 2009" -o species_2009.json
+    """
+    from sqltree.cli import monitoring
+
+    monitoring.refit(**arguments)
+
+
+@sqltree.command(epilog=SOURCES)
 @flags.columns
 @flags.parameter("categorical_features")
 @flags.output("Write a .csv, .parquet or .txt file. Default: stdout.")

@@ -1,4 +1,4 @@
-"""`sqltree evaluate`, `drift` and `diff`."""
+"""`sqltree evaluate`, `drift`, `diff` and `refit`."""
 
 import json
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ import click
 
 from sqltree.analysis.figures import Figures
 from sqltree.analysis.findings import findings
-from sqltree.api import comparison, evaluation, storage
+from sqltree.api import comparison, evaluation, refitting, storage
 from sqltree.api import drift as drifting
 from sqltree.cli import results
 from sqltree.cli.messages import say
@@ -113,6 +113,29 @@ def _write_page(model: Model, path: str | None, replace: bool, **result: Figures
     if path is not None:
         plot(model, path, replace, findings(model, **result))
         say(f"Wrote {path}.")
+
+
+def refit(
+    *,
+    model_path: str,
+    source: Sequence[str],
+    where: str | None,
+    sample_weight: str | None,
+    path: str | None,
+    replace: bool,
+    as_json: bool,
+    **connection: Any,
+) -> None:
+    if path is not None:
+        check_writable(path, replace=replace)
+    old = storage.load_model(model_path)
+    with connected(**connection) as sources:
+        table = sources.open(source, where, known=(*old.features, old.target), na_values=old.na_values)
+        new = refitting.refit(old, table, sample_weight)
+    if path is not None:
+        storage.save(new, path, replace)  # before printing, which a closed pipe cuts short
+    say("Nothing was saved. Give -o to keep the model." if path is None else f"Saved the model in {path}.")
+    _send(comparison.diff(old, new), as_json)
 
 
 def _send(result: Figures, as_json: bool) -> None:

@@ -1,6 +1,7 @@
 """The base classes of the estimators: fitting, predicting and pickling."""
 
 from collections.abc import Iterable, Sequence
+from copy import copy
 from dataclasses import astuple, replace
 from typing import Any, ClassVar, Self
 
@@ -14,7 +15,7 @@ from sqltree.algorithms import Task, learner_for
 from sqltree.analysis.drift_report import Drift
 from sqltree.analysis.measuring import report_unlabelled
 from sqltree.analysis.report import Evaluation
-from sqltree.api import drift, evaluation, fitting, scoring
+from sqltree.api import drift, evaluation, fitting, refitting, scoring
 from sqltree.api.database import Table
 from sqltree.errors import DataError, ParameterError, suggest
 from sqltree.estimators import arrays
@@ -153,6 +154,13 @@ class TreeEstimator(FittedTree, BaseEstimator):  # type: ignore[misc]
     def drift(self, source: Any) -> Drift:
         """Compare a source's rows with the training rows: the PSI, and missing and unseen values."""
         return drift.drift(self._model, self._source(source))
+
+    def refit(self, source: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Make a new estimator with the same splits, and figures from these rows. This one stays as it is."""
+        rows, names = self._with_columns(source, y, sample_weight=sample_weight)
+        refitted = copy(self)
+        refitted.model_ = refitting.refit(self._model, rows, **names)
+        return refitted
 
     @property
     def feature_importances_(self) -> np.ndarray:

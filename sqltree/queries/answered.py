@@ -1,13 +1,14 @@
 """Puts a model's answers beside a user's rows, under the names that the queries of analysis read."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from sqlglot import exp
 
 from sqltree.model import Model
 from sqltree.queries import expressions, scores
 from sqltree.queries.prepare.user_rows import UserRows
-from sqltree.sql.build import Expr, column, columns, double, integer, named, pick
+from sqltree.sql.build import Expr, column, columns, double, integer, named, pick, user_column
 
 
 def answers_by_leaf(model: Model) -> bool:
@@ -28,6 +29,16 @@ def answered(model: Model, rows: UserRows, values: Mapping[str, Expr], *, score:
         return rows.select(kept)
     outputs = [scores.PREDICTION, *scores.probability_names(model), *[scores.SCORE] * score]
     return scores.scored_rows(model, rows.relation, rows.dialect, kept, outputs)
+
+
+def with_plain_names(model: Model) -> tuple[Model, dict[str, Expr]]:
+    """Rename a model's features, so that a query can carry them beside columns of its own with no clash.
+
+    Also give each new name that is in use, with the column of the source `s` that it stands for.
+    """
+    used, names = set(model.used_features), {x: f"feature{i}" for i, x in enumerate(model.features)}
+    renamed = replace(model, features=tuple(replace(x, name=name) for x, name in names.items()))
+    return renamed, {name: user_column(x.name, "s") for x, name in names.items() if x in used}
 
 
 def share_columns(model: Model) -> list[Expr]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from sqlglot import exp
 
 from sqltree.model import Model
-from sqltree.queries.answered import answered, prediction, probability
+from sqltree.queries.answered import answered, prediction, probability, with_plain_names
 from sqltree.queries.prepare.user_rows import UserRows
 from sqltree.queries.unpivot import fenced
 from sqltree.sql.build import (
@@ -31,10 +31,7 @@ def moves(old: Model, new: Model, rows: UserRows, events: tuple[int, int] | None
     A regression has no classes. In place of the second is the direction in which the prediction moves.
     Classifiers have scores only with `events`.
     """
-    # The second model reads its features under our own names, which cannot clash with the first's answers.
-    used, names = set(new.used_features), {x: f"feature{i}" for i, x in enumerate(new.features)}
-    passing = {name: user_column(feature.name, "s") for feature, name in names.items() if feature in used}
-    renamed = replace(new, features=tuple(replace(feature, name=name) for feature, name in names.items()))
+    renamed, passing = with_plain_names(new)
     first = _answers(old, "old", events[0] if events else None)
     second = _answers(renamed, "new", events[1] if events else None)
     kept = [user_named(column(name), name) for name in passing]

@@ -64,7 +64,7 @@ def train_boosting(
             TreeRules.of(algorithm, data.size, root, least_weight=least_hessian) for root in source.roots
         ]
         grown = growing.grow(source, finder, rules, range(len(trees), len(trees) + scores), lambda *_: None)
-        trees += [_as_steps(tree, algorithm.learning_rate, loss.max_step, signs, rows.root) for tree in grown]
+        trees += [as_steps(tree, algorithm.learning_rate, loss.max_step, signs, rows.root) for tree in grown]
         rows.add(trees[-scores:])
         curve.append(rows.mean_loss())
         check_size(trees[-scores:], len(trees) if algorithm.n_iter_no_change else rounds * scores)
@@ -92,7 +92,7 @@ def _has_stalled(curve: Sequence[CurvePoint], patience: int | None) -> bool:
     return patience is not None and len(curve) - 1 - _best_round(curve) >= patience
 
 
-def _as_steps(tree: Tree, rate: float, most: float, signs: Mapping[int, int], root: Node) -> Tree:
+def as_steps(tree: Tree, rate: float, most: float, signs: Mapping[int, int], root: Node) -> Tree:
     """Give each node its step as its value, and the gain of the splits below it as its impurity."""
     if not tree.nodes[0].weight:  # its sample drew no row
         return Tree((Node(root.rows, root.weight, (0.0,), 0.0),))
@@ -103,6 +103,6 @@ def _as_steps(tree: Tree, rate: float, most: float, signs: Mapping[int, int], ro
             gains[index] = max(own, 0.0) + sum(gains[child] for child in node.children)
         step = clip(steps[index] * rate, (-most, most))
         nodes[index] = Node(
-            node.rows, node.weight, (step,), gains[index] / node.weight, node.split, node.children
+            node.rows, node.weight, (step,), gains[index] / (node.weight or 1), node.split, node.children
         )
     return Tree(tuple(nodes))

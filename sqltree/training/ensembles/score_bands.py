@@ -1,0 +1,51 @@
+"""Cuts an ensemble's scores for its training rows into bands, which `drift` compares later rows with."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import count
+
+from sqltree.engines.base import Workspace
+from sqltree.errors import EngineError, warn
+from sqltree.model import Model, ScoreBand
+from sqltree.objectives.totals import Scale
+from sqltree.queries.ensembles.score_sample import sampled_cells
+from sqltree.queries.metric_sums import ranking
+from sqltree.queries.prepare.keys import FeatureProfile
+from sqltree.training.prepare.target import Target
+
+# Of more rows than this, a sample is scored. It adds about 0.0005 to a PSI.
+SAMPLE_ROWS = 20_000
+
+# Scores closer than this share of their range count as equal.
+RESOLUTION = 2.0**-30
+
+
+def with_score_bands(model: Model, space: Workspace, target: Target, profiles: Sequence[FeatureProfile]) -> Model:
+    """Add the bands to an ensemble's summary. An engine that cannot score the model leaves them out."""
+    assert model.summary
+    used = set(model.used_features)
+    known = {index: each for index, each in enumerate(profiles) if each.feature in used and each.known}
+    origin, span = Scale() if model.classes else Scale.covering(target.low, target.high)
+    grid = origin, 1 / (span * RESOLUTION)
+    cells = sampled_cells(model, target.user_rows, known, SAMPLE_ROWS / target.rows, grid)
+    wanted, names = ranking(cells, of_probabilities=False)
+    try:
+        if not space.engine.can_run(wanted):
+            raise EngineError(f"It takes a larger statement than {space.engine.dialect.name} allows.")
+        found = space.fetch(wanted, "Score the training rows, and cut the scores into bands.")
+    except EngineError as error:  # the trees are worth keeping
+        warn(f"The model could not score its training rows, so drift has nothing to compare with. {error}")
+        return model
+    places = [names.index(name) for name in ("min_score", "max_score", "weight")]
+    sums = sorted([float(row[place]) for place in places] for row in found)
+    whole, bands = sum(weight for *_, weight in sums), []
+    for (_, high, weight), above in zip(sums, [*sums[1:], None], strict=True):
+        ends = [origin + cell / grid[1] for cell in (high + 0.5, above[0] - 0.5)] if above else []
+        bands.append(ScoreBand(_shortest_between(*ends) if ends else None, round(weight / whole * target.rows, 3)))
+    return replace(model, summary=replace(model.summary, score_bands=tuple(bands)))
+
+
+def _shortest_between(low: float, high: float) -> float:
+    middle = low / 2 + high / 2
+    rounded = (float(f"{middle:.{digits}g}") for digits in count(1))
+    return next(x for x in rounded if low < x < high or x == middle)

@@ -1,0 +1,1 @@
+"""Gives a model's splits the figures of other rows."""

@@ -1,0 +1,116 @@
+"""Refits a tree, or the trees of a forest: the rows are added up by leaf, and the leaves up to the root."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import reduce
+
+from sqlglot import exp
+
+from sqltree.engines.base import Workspace
+from sqltree.errors import LimitError, SourceChangedError
+from sqltree.model import Model, NamedTree, Node, Tree
+from sqltree.model.estimates import with_estimates
+from sqltree.model.tree import as_leaf
+from sqltree.objectives.objective import Objective
+from sqltree.objectives.totals import Totals
+from sqltree.queries import leaf_sums
+from sqltree.queries.expressions import spreads
+from sqltree.queries.fragments import fragments
+from sqltree.training.prepare.target import Target
+
+# A forest's trees are counted together, up to about this many nodes in a statement.
+NODES_A_STATEMENT = 5_000
+
+
+def refit_trees(model: Model, space: Workspace, target: Target, criterion: str) -> Model:
+    fixed_point = target.fixed_point(spreads=any(map(spreads, model.trees)))
+    counter = _Counter(space, target, target.objective(criterion, fixed_point))
+    if model.is_ensemble:
+        trees = tuple(counter.forest(model, model.trees))
+    else:
+        trees = (counter.tree(model.named_tree),)
+    if any(abs(tree.nodes[0].rows - target.rows) > 1e-6 * target.rows for tree in trees):
+        raise SourceChangedError
+    return with_estimates(replace(model, trees=trees))
+
+
+def with_figures(tree: Tree, objective: Objective, ends: Mapping[int, Totals]) -> Tree:
+    """Give a tree the totals of the rows that end at its nodes. A node with no row answers as its parent."""
+    totals = dict(ends)
+    for index, node in reversed(list(enumerate(tree.nodes))):
+        if parts := [totals[i] for i in (index, *node.children) if i in totals]:
+            totals[index] = reduce(Totals.plus, parts)
+    if 0 not in totals:
+        raise SourceChangedError
+    nodes: list[Node] = []
+    for index, node in enumerate(tree.nodes):
+        split = node.split
+        if index in totals:
+            own = objective.node(totals[index])
+        else:  # a class's share is its parent's already
+            value = (0.0,) * objective.labels or nodes[tree.parents[index]].value
+            own = Node(0.0, 0.0, value, 0.0)
+            if split and split.missing == "spread":  # there are no shares to spread by, and one answer below
+                split = replace(split, missing=0)
+        nodes.append(replace(own, split=split, children=node.children))
+    return Tree(tuple(nodes))
+
+
+class _Counter:
+    def __init__(self, space: Workspace, target: Target, objective: Objective) -> None:
+        self._space, self._rows, self._objective = space, target.user_rows, objective
+        self._values = {"target": target.outcome, "whole": target.stored_weight(objective.fixed_point.unit)}
+
+    def tree(self, tree: NamedTree) -> Tree:
+        for depth in sorted({tree.depths[i] for i, node in enumerate(tree.nodes) if _spreads(node)}):
+            tree = self._with_shares(tree, depth)
+        return with_figures(tree, self._objective, self._ends(tree))
+
+    def forest(self, model: Model, trees: Sequence[Tree]) -> Iterator[Tree]:
+        """Refit these trees, in as few statements as the engine allows."""
+        engine, sizes = self._space.engine, [len(tree.nodes) for tree in trees]
+        if len(trees) == 1 or sum(sizes) <= NODES_A_STATEMENT:
+            rows = leaf_sums.in_each_tree(replace(model, trees=tuple(trees)), self._rows, self._values, engine.constants)
+            if engine.can_run(wanted := leaf_sums.totals(rows, self._objective)):
+                found = self._totals(wanted)
+                for number, tree in enumerate(trees):
+                    own = {node // len(trees): x for node, x in found.items() if node % len(trees) == number}
+                    yield with_figures(tree, self._objective, own)
+                return
+        if len(trees) == 1:
+            raise LimitError(
+                f"Even one of these trees takes a larger statement than {engine.dialect.name} allows. "
+                "Copy the rows to Parquet or DuckDB, and refit there."
+            )
+        yield from self.forest(model, trees[: len(trees) // 2])
+        yield from self.forest(model, trees[len(trees) // 2 :])
+
+    def _with_shares(self, tree: NamedTree, depth: int) -> NamedTree:
+        """Weigh the branches at one depth by the rows whose values are known, as C4.5 spreads the others."""
+        stump = list(tree.nodes)
+        for index, node in enumerate(tree.nodes):
+            if tree.depths[index] > depth:
+                stump[index] = as_leaf(node)
+            elif tree.depths[index] == depth and node.split and _spreads(node):
+                stump[index] = replace(node, split=replace(node.split, missing="stop"))
+        known, nodes = self._ends(replace(tree, nodes=tuple(stump))), list(tree.nodes)
+        for index, node in enumerate(tree.nodes):
+            # Where no row has a value, the old shares stay.
+            if tree.depths[index] == depth and any(child in known for child in node.children):
+                for child in node.children:
+                    nodes[child] = replace(nodes[child], weight=known[child].weight if child in known else 0.0)
+        return replace(tree, nodes=tuple(nodes))
+
+    def _ends(self, tree: NamedTree) -> dict[int, Totals]:
+        found: dict[int, Totals] = {}
+        for rows in fragments(tree, self._rows, self._values, self._space.engine.constants):
+            found |= self._totals(leaf_sums.totals(rows, self._objective))
+        return found
+
+    def _totals(self, wanted: exp.Query) -> dict[int, Totals]:
+        found = self._space.fetch(wanted, "Add up the rows of each leaf.")
+        return self._objective.read_totals(found, {row[0]: self._objective.no_rows for row in found})
+
+
+def _spreads(node: Node) -> bool:
+    return bool(node.split and node.split.missing == "spread")
