@@ -14,11 +14,7 @@ UNBOUNDED: Bounds = (-math.inf, math.inf)
 
 def with_estimates(model: Model) -> Model:
     """Give each node the answer that the model's shrinkage and monotone constraints make of its figures."""
-    names, wanted = [feature.name for feature in model.features], model.parameters.get("monotonic_cst") or {}
-    flip = (
-        -1 if model.event == 0 else 1
-    )  # the constraint is on the event, and `bounded` orders the last class
-    signs = {names.index(name): sign * flip for name, sign in wanted.items() if sign and name in names}
+    signs = monotone_signs(model)
     trees = []
     for tree in model.trees:
         roots = tree.nodes[0].children if model.parameters.get("segment_by") else (0,)
@@ -27,6 +23,13 @@ def with_estimates(model: Model) -> Model:
         ] * len(roots)
         trees.append(estimated(tree, dict(zip(roots, amounts, strict=False)), signs))
     return replace(model, trees=tuple(trees))
+
+
+def monotone_signs(model: Model) -> dict[int, int]:
+    """Give the direction in which the mean, or the last class's share, must move along each feature."""
+    names, wanted = [feature.name for feature in model.features], model.parameters.get("monotonic_cst") or {}
+    flip = -1 if model.event == 0 else 1  # the user's constraint is on the event
+    return {names.index(name): sign * flip for name, sign in wanted.items() if sign and name in names}
 
 
 def estimated(tree: Tree, amounts: Mapping[int, float], signs: Mapping[int, int]) -> Tree:
