@@ -1,4 +1,4 @@
-"""The groups of rows that `by=` asks for."""
+"""Finds the groups of rows that `by=` asks for: a column's values, or its months."""
 
 from datetime import UTC, date, datetime
 from typing import NamedTuple, cast
@@ -48,10 +48,9 @@ def find_segments(space: Workspace, rows: UserRows, by: Feature) -> Segments:
 
 def _months(space: Workspace, rows: UserRows, by: Feature) -> Segments:
     value = rows.value(by)
-    [(_, *ends)] = space.fetch(profile.ranges(rows, [(value, False)]), "Find the first and the last month.")
-    first, last = (
-        x.year * 12 + x.month - 1 for x in (cast(date, space.engine.value(x, by.kind)) for x in ends)
-    )
+    [found] = space.fetch(profile.ranges(rows, [(value, False)]), "Find the first and the last month.")
+    ends = [cast(date, space.engine.value(end, by.kind)) for end in found[1:3]]
+    first, last = (end.year * 12 + end.month - 1 for end in ends)
     if last - first >= MOST_SEGMENTS:
         raise LimitError(
             f"{by.name!r} spans {last - first + 1:,} months, and the limit for {terms.keyword('by')} is "

@@ -6,11 +6,11 @@ from typing import Any
 from sqltree.analysis.comparison import compare_answers, compare_rules
 from sqltree.analysis.diff_report import Diff
 from sqltree.api.database import open_source
+from sqltree.api.model_rows import rows_of
 from sqltree.api.scoring import conformed
 from sqltree.api.storage import load_model
 from sqltree.errors import ParameterError
-from sqltree.model import Model
-from sqltree.queries.prepare.user_rows import UserRows
+from sqltree.model import Feature, Model
 
 
 def diff(old: Any, new: Any, source: Any = None) -> Diff:
@@ -29,11 +29,11 @@ def diff(old: Any, new: Any, source: Any = None) -> Diff:
     if source is not None:
         table = open_source(source, known=features_of(old, new), na_values=old.na_values + new.na_values)
         table = conformed(new, conformed(old, table))
-        figures |= compare_answers(old, new, table.engine, UserRows(table.relation, table.engine.dialect))
+        figures |= compare_answers(old, new, table.engine, rows_of(table))
     return Diff(old, new, **figures)
 
 
-def features_of(old: Model, new: Model) -> list[Any]:
+def features_of(old: Model, new: Model) -> list[Feature]:
     """List the features of both, to read a file with."""
     return list(dict.fromkeys((*old.features, *new.features)))
 

@@ -9,24 +9,40 @@ from sqltree.model import Model
 from sqltree.objectives.losses import Loss, score_column
 from sqltree.objectives.objective import Objective
 from sqltree.queries.expressions import at_leaf, leaf
-from sqltree.queries.metric_sums import Constants
+from sqltree.queries.fragments import Constants
 from sqltree.queries.prepare.user_rows import UserRows
 from sqltree.queries.scores import leaf_names, scored_rows
 from sqltree.queries.unpivot import fenced
-from sqltree.sql.build import Expr, Relation, column, columns, double, named, pick, query, select, sql, user_column
+from sqltree.sql.build import (
+    Expr,
+    Relation,
+    column,
+    columns,
+    double,
+    named,
+    pick,
+    query,
+    select,
+    sql,
+    user_column,
+)
 
 
 def totals(fragments: Relation, objective: Objective) -> exp.Query:
-    """Give the objective's totals by `node`, of rows with a `target`, a `whole` weight and their `part` of it."""
+    """Sum the objective's totals by `node`. Each row has a `target`, a `whole` weight and a `part` of it."""
     fixed_point = objective.fixed_point
-    amounts = {"weight": sql("CEIL(whole * part)"), "row_count": sql("CEIL(part * :unit)", unit=fixed_point.row_unit)}
+    amounts = {
+        "weight": sql("CEIL(whole * part)"),
+        "row_count": sql("CEIL(part * :unit)", unit=fixed_point.row_unit),
+    }
     values = [named(amounts[name], name) for name in fixed_point.columns]
     values += [named(double(x), name) for name, [x] in objective.scale_columns([objective.no_rows]).items()]
     return query(
-        "SELECT :keys, :sums FROM (SELECT node, target, :values FROM :rows AS fragments) AS ends GROUP BY :keys",
+        """SELECT :keys, :sums FROM (SELECT node, target, :amounts FROM :rows AS fragments) AS ends
+        GROUP BY :keys""",
         keys=columns(*objective.group_keys),
         sums=objective.total_sums(),
-        values=values,
+        amounts=values,
         rows=fragments,
     )
 
@@ -36,7 +52,8 @@ def in_each_tree(model: Model, rows: UserRows, values: Mapping[str, Expr], const
     leaves, own = leaf_names(model), [named(value, name) for name, value in values.items()]
     counted = rows.select([exp.Star()]) if rows.conditions else rows.relation
     return query(
-        "SELECT :kept, :leaf * :count + tree AS node, :whole AS part FROM :rows AS leaves CROSS JOIN :trees AS trees",
+        """SELECT :kept, :leaf * :count + tree AS node, :whole AS part
+        FROM :rows AS leaves CROSS JOIN :trees AS trees""",
         kept=columns(*values),
         leaf=pick(column("tree"), dict(enumerate(columns(*leaves)))),
         count=len(leaves),
@@ -47,7 +64,12 @@ def in_each_tree(model: Model, rows: UserRows, values: Mapping[str, Expr], const
 
 
 def gradients(
-    trees: Model, rows: Relation, loss: Loss, units: tuple[float, float], dialect: Dialect, constants: Constants
+    trees: Model,
+    rows: Relation,
+    loss: Loss,
+    units: tuple[float, float],
+    dialect: Dialect,
+    constants: Constants,
 ) -> exp.Query:
     """Count the rows, and sum their gradients and hessians in whole units, by a round's trees and leaves."""
     gradient, hessian = loss.derivatives()

@@ -3,12 +3,13 @@
 They read `observations`, where `n` rows of weight `w` share an answer. `w2` sums their squared weights.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 
 from sqlglot import exp
 
 from sqltree.model import Feature, Model
 from sqltree.queries.answered import answered, share_columns
+from sqltree.queries.fragments import Constants
 from sqltree.queries.prepare.user_rows import UserRows
 from sqltree.sql.build import (
     Expr,
@@ -36,8 +37,6 @@ LEAST_PROBABILITY = 2.0**-52
 # A gains table has a band for each score, up to this many. More scores are cut into tenths.
 MOST_SCORES = 20
 TENTHS = 10
-
-Constants = Callable[[Mapping[str, Sequence[int]]], exp.Query]
 
 
 def observations(model: Model, rows: UserRows, weight: Feature | None, segment: Expr) -> exp.Query:

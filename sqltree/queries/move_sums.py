@@ -1,7 +1,5 @@
 """Builds the query that compares two models' answers for the same rows."""
 
-from dataclasses import replace
-
 from sqlglot import exp
 
 from sqltree.model import Model
@@ -17,7 +15,6 @@ from sqltree.sql.build import (
     query,
     select,
     sql,
-    user_column,
     user_named,
 )
 

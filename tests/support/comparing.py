@@ -56,3 +56,15 @@ def count_ties(ours, theirs, y, weights, criterion, tied_rows=None):
             left_over(their_children or node), rel=1e-9, abs=1e-9
         )
     return ties
+
+
+def assert_same_figures(found, expected):
+    """Assert that two estimators have the same splits, and the same figures but for rounding."""
+    ours, theirs = ([node for tree in x.model_.trees for node in tree.nodes] for x in (found, expected))
+    assert [node.split for node in ours] == [node.split for node in theirs]
+    assert found.model_.base_scores == pytest.approx(expected.model_.base_scores)
+    figures = [
+        [(x.rows, x.weight, x.impurity, *x.value, *(x.estimate or x.value)) for x in nodes]
+        for nodes in (ours, theirs)
+    ]
+    np.testing.assert_allclose(*figures, rtol=1e-7, atol=1e-9)

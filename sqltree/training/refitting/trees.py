@@ -70,7 +70,9 @@ class _Counter:
         """Refit these trees, in as few statements as the engine allows."""
         engine, sizes = self._space.engine, [len(tree.nodes) for tree in trees]
         if len(trees) == 1 or sum(sizes) <= NODES_A_STATEMENT:
-            rows = leaf_sums.in_each_tree(replace(model, trees=tuple(trees)), self._rows, self._values, engine.constants)
+            rows = leaf_sums.in_each_tree(
+                replace(model, trees=tuple(trees)), self._rows, self._values, engine.constants
+            )
             if engine.can_run(wanted := leaf_sums.totals(rows, self._objective)):
                 found = self._totals(wanted)
                 for number, tree in enumerate(trees):
@@ -98,7 +100,9 @@ class _Counter:
             # Where no row has a value, the old shares stay.
             if tree.depths[index] == depth and any(child in known for child in node.children):
                 for child in node.children:
-                    nodes[child] = replace(nodes[child], weight=known[child].weight if child in known else 0.0)
+                    nodes[child] = replace(
+                        nodes[child], weight=known[child].weight if child in known else 0.0
+                    )
         return replace(tree, nodes=tuple(nodes))
 
     def _ends(self, tree: NamedTree) -> dict[int, Totals]:

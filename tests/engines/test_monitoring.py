@@ -1,0 +1,60 @@
+"""evaluate, drift, diff and refit must give DuckDB's figures on every training engine."""
+
+from functools import cache
+
+import pandas as pd
+import pyarrow as pa
+import pytest
+
+import sqltree
+from sqltree.errors import ParameterError
+from tests.support.comparing import assert_same_figures
+from tests.support.fits import LATER, fitted
+from tests.support.sites import ENGINES
+
+pytestmark = pytest.mark.slow
+
+ROWS = pa.Table.from_pandas(
+    LATER.assign(opened=LATER.opened.dt.date, region=LATER.region.replace("East", "east")),
+    preserve_index=False,
+)
+
+# A tree, and an ensemble to compare it with. The slower engines get only the first pair.
+PAIRS = [("c45", "forest"), ("regression", "boosting-poisson")]
+CASES = [(engine, pair) for engine in ENGINES for pair in PAIRS[: 1 if "spark" in engine else 2]]
+KEEP_SCORES = ("duckdb", "sqlite", "postgres")
+
+
+def results(pair, source):
+    tree, ensemble = map(fitted, pair)
+    measured = [(model.evaluate(source, by="opened"), model.drift(source)) for model in (tree, ensemble)]
+    return [*measured[0], *measured[1], sqltree.diff(tree, ensemble, source)]
+
+
+@cache
+def on_duckdb(pair):
+    return results(pair, ROWS)
+
+
+@pytest.mark.parametrize(
+    ("site", "pair"), CASES, indirect=["site"], ids=lambda x: x if x in ENGINES else x[0]
+)
+def test_each_engine_gives_the_same_figures_and_leaves_nothing_behind(site, pair):
+    table = site.load("loans", ROWS)
+    before = site.state()
+    for found, expected in zip(results(pair, table), on_duckdb(pair), strict=True):
+        assert list(found) == list(expected)
+        for name, figure in expected.items():
+            if isinstance(figure, pd.DataFrame):
+                pd.testing.assert_frame_equal(found[name], figure, rtol=1e-9, atol=1e-12, obj=name)
+            else:
+                assert found[name] == pytest.approx(figure), name
+    for model in map(fitted, pair):
+        if model.model_.combination == "sum" and site.name not in KEEP_SCORES:
+            with pytest.raises(ParameterError, match="Boosting keeps each row's score"):
+                model.refit(table)
+        else:
+            refitted, expected = model.refit(table), model.refit(ROWS)
+            assert_same_figures(refitted, expected)
+            assert refitted.model_.summary == expected.model_.summary
+    assert site.state() == before
