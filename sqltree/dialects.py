@@ -44,6 +44,7 @@ class Dialect:
     unknown_name_is_text: bool = False  # a misspelt "name" is read as a string, and raises no error
     forbidden_in_names: str | None = None  # a regular expression
     max_name_bytes: int | None = None
+    stored_names: Mapping[str, str] = field(default_factory=dict)  # where a table spells a name otherwise
 
     # Functions and clauses
     case_may_be_a_name: bool = False  # in a sum, only CASE TRUE WHEN spares its parser a long look ahead

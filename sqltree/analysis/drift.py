@@ -11,18 +11,16 @@ import pandas as pd
 from sqltree.analysis import metrics, rates
 from sqltree.analysis.drift_report import Drift
 from sqltree.engines.base import Workspace
-from sqltree.errors import DataError, LimitError
+from sqltree.errors import DataError
 from sqltree.model import Feature, Groups, Model, Value
 from sqltree.queries import drift_sums as queries
+from sqltree.queries.drift_sums import EMPTY_SHARE
 from sqltree.queries.fragments import fragments
 from sqltree.queries.metric_sums import expected_rate
 from sqltree.queries.prepare.user_rows import UserRows
 from sqltree.queries.scores import followed_class
 from sqltree.sql.build import column, integer
 from sqltree.wording.reasons import describe_rules
-
-# The share that stands for none in the PSI, whose logarithm would be infinite.
-EMPTY_SHARE = 1e-4
 
 # A rate has moved if it has changed by this much, and by this many standard errors.
 LEAST_MOVE = 0.01
@@ -79,8 +77,7 @@ def _leaves(model: Model, space: Workspace, rows: UserRows) -> tuple[pd.DataFram
 
 
 def _bands(model: Model, space: Workspace, rows: UserRows) -> tuple[pd.DataFrame, dict[str, float]]:
-    if not (model.summary and (bands := model.summary.score_bands)):
-        raise LimitError("This model has no record of its training rows' scores. Refit it on those rows.")
+    bands = queries.score_bands(model)
     expected = column("prediction") if _has_one_rate(model) else integer(0)
     if model.classes and _has_one_rate(model):
         expected = expected_rate(model, followed_class(model), rates.unweighting(model))

@@ -84,17 +84,18 @@ def predict(**arguments: Any) -> None:
 )
 @click.option("--label", metavar="CLASS", help="The class for --value probability.")
 @flags.output("Write the SQL to this file. Default: stdout.")
-@click.option("--dbt", metavar="DIR", help="Write a macro, a model and a test into this dbt project.")
+@click.option("--dbt", metavar="DIR", help="Write a model, with its macros and tests, into this dbt project.")
 @click.option("--name", metavar="NAME", help="With --dbt: the name of the new model.")
 @click.option("--ref", metavar="NAME", help="With --dbt: the model that it scores.")
 @click.option("--source", metavar="SOURCE.TABLE", help="With --dbt: a source to score, in place of --ref.")
+@click.option("--max-psi", type=float, metavar="X", help="With --dbt: add a test that fails above this PSI.")
 @click.option(
     "--fold-names/--no-fold-names",
     default=None,
     help="Read columns in the case that the dialect gives unquoted names, as AGE on Snowflake.",
 )
 def export(**arguments: Any) -> None:
-    """Compile a tree to SQL or dbt.
+    """Compile a model to SQL or dbt.
 
     \b
     Examples:

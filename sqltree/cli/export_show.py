@@ -22,12 +22,12 @@ _DRAWINGS = {"dot": dot.to_dot, "svg": svg.to_svg}
 _PICTURES = ("dot", "svg", "png", "html")
 
 # The columns that both a SELECT and a dbt model can add.
-_COLUMNS = ("probabilities", "reasons", "leaf")
+_COLUMNS = ("probabilities", "reasons", "leaf", "contributions", "top_reasons")
 
-# Beside an expression, export has two forms. The flags that each needs, and those that it allows.
+# Beside an expression, export has two forms. The flags that each needs, and those that only it allows.
 _FORMS = {
-    "--dbt": ({"--dbt", "--name"}, {"--ref", "--source"}),
-    "--table": ({"--table"}, {"--probabilities", "--reasons", "--leaf", "--contributions", "--top-reasons"}),
+    "--dbt": ({"--dbt", "--name"}, {"--ref", "--source", "--max-psi"}),
+    "--table": ({"--table"}, set[str]()),
 }
 
 
@@ -42,19 +42,20 @@ def export(
 ) -> None:
     _check_form({flag(name) for name, value in form.items() if value is not None and value is not False})
     model = load_model(model_path)
+    options: dict[str, Any] = {name: form[name] for name in _COLUMNS} | {"fold_names": fold_names}
     if form["dbt"] is not None:
         if path is not None:
             raise click.UsageError("--output does not go with --dbt. Leave it out.")
         ref, source = form["ref"], form["source"]
         if ref is None and source is None:
             raise click.UsageError("--dbt needs --ref or --source.")
-        written = to_dbt(model, form["dbt"], form["name"], ref, dialect, source=source, fold_names=fold_names)
+        options |= {"source": source, "max_psi": form["max_psi"]}
+        written = to_dbt(model, form["dbt"], form["name"], ref, dialect, **options)
         results.send_text("\n".join(map(str, written)))
         return
     dialect = dialect or "duckdb"
     if form["table"] is not None:
-        extras = {name: form[name] for name in (*_COLUMNS, "contributions", "top_reasons")}
-        compiled = compiling.to_select(model, form["table"], dialect, **extras, fold_names=fold_names)
+        compiled = compiling.to_select(model, form["table"], dialect, **options)
     else:
         value = form["value"] or ("prediction" if form["label"] is None else "probability")
         compiled = compiling.to_sql(model, dialect, value, form["label"], fold_names=fold_names)
@@ -113,9 +114,13 @@ def _chosen_view(view: str | None, path: str | None) -> str:
 
 def _check_form(given: set[str]) -> None:
     """Refuse a flag that lacks another that it needs, or that would have no effect."""
+    columns = given & set(map(flag, _COLUMNS))
     for form, (needed, allowed) in _FORMS.items():
         if own := given & (needed | allowed):
             if absent := needed - given:
                 raise click.UsageError(f"{min(own)} needs {' and '.join(sorted(absent))}.")
-            if unheeded := given - own:
+            if unheeded := given - own - columns:
                 raise click.UsageError(f"{min(unheeded)} does not go with {form}. Leave it out.")
+            return
+    if columns:
+        raise click.UsageError(f"{min(columns)} needs --table or --dbt.")

@@ -104,13 +104,34 @@ class FittedTree:
         dialect: str | None = None,
         *,
         source: str | None = None,
+        probabilities: bool = False,
+        reasons: bool = False,
+        leaf: bool = False,
+        contributions: bool = False,
+        top_reasons: int | None = None,
+        max_psi: float | None = None,
         fold_names: bool | None = None,
     ) -> list[Path]:
-        """Write a dbt model called `name`, with its macro, YAML and test.
+        """Write a dbt model called `name`, with its macros, YAML and tests.
 
-        It scores the model or seed `ref`, or else a `source` such as "raw.customers".
+        It scores the model or seed `ref`, or else a `source` such as "raw.customers", and adds the columns
+        that `to_select` does. `max_psi` adds a test that fails if the rows have drifted past that PSI.
         """
-        return dbt.to_dbt(self._model, project_dir, name, ref, dialect, source=source, fold_names=fold_names)
+        return dbt.to_dbt(
+            self._model,
+            project_dir,
+            name,
+            ref,
+            dialect,
+            source=source,
+            probabilities=probabilities,
+            reasons=reasons,
+            leaf=leaf,
+            contributions=contributions,
+            top_reasons=top_reasons,
+            max_psi=max_psi,
+            fold_names=fold_names,
+        )
 
     def to_rules(self, dialect: str = "duckdb", *, fold_names: bool | None = None) -> pd.DataFrame:
         """List the leaves, each with the SQL predicate that selects its rows."""

@@ -47,8 +47,8 @@ def with_folding(tree: Named, dialect: Dialect, fold_names: bool | None) -> Name
             f"{stored}. If your table does, pass {setting('fold_names', True)}; "
             f"if not, {setting('fold_names', False)}."
         )
-    return renamed(tree, folded_names(tree, dialect)) if fold_names else tree
+    return _renamed(tree, folded_names(tree, dialect)) if fold_names else tree
 
 
-def renamed(tree: Named, names: Mapping[str, str]) -> Named:
+def _renamed(tree: Named, names: Mapping[str, str]) -> Named:
     return replace(tree, features=tuple(replace(f, name=names.get(f.name, f.name)) for f in tree.features))

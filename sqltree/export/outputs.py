@@ -70,6 +70,11 @@ class Extras:
             outputs += [Output("contribution", f"contribution_{x.name}", "float", i) for i, x in features]
         return outputs + [Output("rank", f"reason_{rank + 1}", "text", rank) for rank in range(self.ranks)]
 
+    def columns(self, model: Model, taken: Sequence[str], dialect: Dialect) -> dict[Output, exp.Identifier]:
+        """Give each output a name that is not `taken`."""
+        outputs = self.outputs(model)
+        return dict(zip(outputs, unused_names([x.name for x in outputs], taken, dialect), strict=True))
+
 
 def check_has_probabilities(model: Model) -> None:
     if not model.classes:

@@ -7,7 +7,7 @@ from sqlglot import exp
 from sqltree.dialects import Dialect
 from sqltree.export.by_leaf import by_leaf
 from sqltree.export.by_sums import by_sums
-from sqltree.export.outputs import Extras, unused_names
+from sqltree.export.outputs import Extras
 from sqltree.model import Model
 from sqltree.queries.expressions import spreads
 from sqltree.queries.steps import Steps
@@ -24,8 +24,8 @@ def scored(
     kept: Sequence[Expr] | None = None,
 ) -> exp.Select:
     """Select the columns `kept`, or all, and then the outputs under names that are not `taken`."""
-    outputs = extras.outputs(model)
-    names = unused_names([output.name for output in outputs], taken, dialect)
+    columns = extras.columns(model, taken, dialect)
+    outputs, names = list(columns), columns.values()
     steps = Steps(source, dialect, [*taken, *(name.name for name in names)])
     build = by_sums if model.is_ensemble or spreads(model.tree) else by_leaf
     answers = build(model, outputs, steps)

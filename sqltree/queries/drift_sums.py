@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from sqlglot import exp
 
+from sqltree.errors import LimitError
 from sqltree.model import Feature, Model, ScoreBand, Value
 from sqltree.queries.answered import answered
 from sqltree.queries.predicates import Predicates, Region
@@ -12,9 +13,19 @@ from sqltree.queries.scores import SCORE
 from sqltree.queries.values import is_missing, reference
 from sqltree.sql.build import Expr, Relation, column, integer, named, query, search_case, sql
 
+# The share that stands for none in the PSI, whose logarithm would be infinite.
+EMPTY_SHARE = 1e-4
+
 
 def node_rows(fragments: Relation) -> exp.Query:
     return query("SELECT node, SUM(part) FROM :fragments AS fragments GROUP BY node", fragments=fragments)
+
+
+def score_bands(model: Model) -> Sequence[ScoreBand]:
+    """Give the bands of an ensemble's training scores. Refuse a model that has none."""
+    if not (model.summary and model.summary.score_bands):
+        raise LimitError("This model has no record of its training rows' scores. Refit it on those rows.")
+    return model.summary.score_bands
 
 
 def band_of(value: Expr, bands: Sequence[ScoreBand]) -> Expr:

@@ -84,9 +84,15 @@ def reference(name: str, dialect: Dialect, table: str | None = None) -> Expr:
             f"{dialect.name} allows no {found[0]!r} in a name, as in the column {name!r}. "
             "Rename the column, and train again."
         )
+    name = stored_name(name, dialect)
     if dialect.unknown_name_is_text and not table:
         return _verbatim(exp.Identifier(this=name, quoted=True).sql("mysql"))  # in backticks
     return user_column(name, table)
+
+
+def stored_name(name: str, dialect: Dialect) -> str:
+    """Give the name under which a table holds a trained column."""
+    return dialect.stored_names.get(name, name)
 
 
 def spelled(template: str, x: Expr, dialect: Dialect) -> Expr:

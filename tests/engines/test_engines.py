@@ -374,9 +374,7 @@ def test_duckdbs_queries_need_no_copy_to_be_rendered(name, monkeypatch):
         return rendered
 
     monkeypatch.setattr("sqltree.engines.base.render", checked)
-    model = fitted(name, ROWS)
-    if not model.model_.is_ensemble:
-        model.predict_table(ROWS, reasons=True).to_pandas()
+    fitted(name, ROWS).predict_table(ROWS, reasons=True).to_pandas()
     assert set(compared) == {True}
 
 

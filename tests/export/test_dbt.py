@@ -19,8 +19,10 @@ from sqltree.api import storage
 from sqltree.dialects import DIALECTS
 from sqltree.errors import LimitError, OutputError, ParameterError, SqltreeWarning
 from sqltree.export.dbt.exporting import to_dbt
-from sqltree.export.dbt.probes import make_probes
+from sqltree.export.dbt.probe_rows import make_probes
+from sqltree.export.dbt.probes import expected_answers
 from sqltree.export.dbt.project import DBT_DIALECTS
+from sqltree.export.outputs import Extras
 from sqltree.model import Feature, Groups, Node, Split, Threshold, Tree
 from tests.support import walk, warehouses
 from tests.support.command import run_command
@@ -174,9 +176,9 @@ def test_the_example_holds_what_an_export_writes_today(tmp_path):
 def test_probes_reach_every_leaf_and_hold_the_trees_answers(missing, seed):
     model = random_model(40, missing=missing, seed=seed)
     names = [feature.name for feature in model.used_features]
-    probes = make_probes(model.named_tree)
-    rows = [dict(zip(names, probe.values, strict=True)) for probe in probes]
-    assert [probe.prediction for probe in probes] == [walk.prediction(model, row) for row in rows]
+    answers = expected_answers(model, make_probes(model), Extras(), DIALECTS["duckdb"])
+    rows = [dict(zip(names, probe, strict=True)) for probe in answers]
+    assert list(answers.values()) == [(walk.prediction(model, row),) for row in rows]
     assert {walk.walk(model, row) for row in rows} >= set(model.tree.leaves)
 
 
@@ -185,9 +187,7 @@ def test_where_all_probes_would_not_fit_each_leaf_keeps_one(tmp_path):
         full_model(8), features=tuple(Feature(f"{'x' * 80}{i}", "integer", False) for i in range(8))
     )
     *_, test = to_dbt(model, project(tmp_path), "churn", "customers", "clickhouse")
-    assert (
-        test.read_text().count(" AS expected") == len(model.tree.leaves) < len(make_probes(model.named_tree))
-    )
+    assert test.read_text().count(" AS expected") == len(model.tree.leaves) < len(make_probes(model))
 
 
 def test_exporting_again_changes_only_the_lines_that_differ(tmp_path):
@@ -456,7 +456,7 @@ def test_bigquerys_probes_are_one_array_of_structs(tmp_path):
     model = full_model(6)
     text = to_dbt(model, project(tmp_path), "churn", "customers", "bigquery")[-1].read_text()
     counts = [text.count(word) for word in ("UNION", "UNNEST", "STRUCT(")]
-    assert counts == [0, 1, len(make_probes(model.named_tree))]
+    assert counts == [0, 1, len(make_probes(model))]
 
 
 @pytest.mark.parametrize(
@@ -494,7 +494,8 @@ def test_bigquerys_probes_pass_on_its_evaluator(tmp_path):
         return len(found.row) if found else 0
 
     assert wrong_answers(first_branch(macro)) == 0
-    assert wrong_answers("'a'") == sum(probe.prediction != "a" for probe in make_probes(model.named_tree))
+    answers = expected_answers(model, make_probes(model), Extras(), DIALECTS["duckdb"])
+    assert wrong_answers("'a'") == sum(answer != ("a",) for answer in answers.values())
 
 
 def test_the_command_takes_a_source_and_folds_names(tmp_path):

@@ -1,32 +1,50 @@
-"""Writes a tree into a dbt project: a macro, a model that calls it, its YAML, and a test."""
+"""Writes a model into a dbt project: its macros, a dbt model that calls them, its YAML, and its tests."""
 
+import math
 import re
-from collections.abc import Callable, Collection, Mapping
-from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from contextlib import ExitStack
+from numbers import Real
 from pathlib import Path
-
-import yaml
-from sqlglot import exp
 
 from sqltree.dialects import DIALECTS, Dialect
 from sqltree.errors import LimitError, OutputError, ParameterError, suggest, warn
-from sqltree.export.dbt.probes import Probe, make_probes, wrong_answers
-from sqltree.export.dbt.project import ADAPTERS, DBT_DIALECTS, Project
-from sqltree.export.folding import check_fold_names, doubtful_names, renamed, with_folding
-from sqltree.export.formatting import formatted
-from sqltree.export.outputs import trained_names, unused_names, warn_of_taken_names
+from sqltree.export.compiling import warn_of_one_label
+from sqltree.export.dbt import jinja
+from sqltree.export.dbt.project import DBT_DIALECTS, Project
+from sqltree.export.dbt.properties import properties
+from sqltree.export.dbt.writer import Bodies, Writer
+from sqltree.export.folding import check_fold_names
+from sqltree.export.outputs import Extras, trained_names, warn_of_taken_names
 from sqltree.files import PathLike, writing
-from sqltree.model import Model, NamedTree
-from sqltree.queries import expressions
-from sqltree.sql.identifiers import scratch_name
+from sqltree.model import Model
+from sqltree.queries.drift_sums import score_bands
 from sqltree.terms import keyword, parameter, setting, using_flags
-from sqltree.wording.phrases import describe_levels, describe_name
 
 MARK = "Written by sqltree. The next export replaces this file."
 
-# Stands for the call of the macro while the SQL around it is made safe for Jinja.
-_CALL = "\x00call\x00"
+_MACRO = """\
+{{% macro {signature} -%}}
+{body}
+{{%- endmacro %}}
+"""
+
+_SELECT = """\
+SELECT
+  s.*,
+  {{{{ {call} }}}} AS {output}
+FROM {{{{ {relation} }}}} s
+"""
+
+_TEST = """\
+{{# {about} #}}
+-- depends_on: {{{{ ref('{name}') }}}}
+{body}
+"""
+
+_PROBES = (
+    "Rows made from the {whose} thresholds and levels. It fails if one gets another answer than at export."
+)
 
 
 def to_dbt(
@@ -37,6 +55,12 @@ def to_dbt(
     dialect: str | None = None,
     *,
     source: str | None = None,
+    probabilities: bool = False,
+    reasons: bool = False,
+    leaf: bool = False,
+    contributions: bool = False,
+    top_reasons: int | None = None,
+    max_psi: float | None = None,
     fold_names: bool | None = None,
 ) -> list[Path]:
     """Write the files for a model `name` that scores a `ref` or a `source`, and give their paths.
@@ -44,146 +68,76 @@ def to_dbt(
     The SQL is for `dialect`, or else for the targets in the project's profile, or else for every adapter.
     """
     _check_names(name, ref, source)
+    _check_max_psi(model, max_psi)
     check_fold_names(fold_names)
-    tree, project = model.named_tree, Project(project_dir)
-    relation = _relation(project, ref, source)
-    if dialect and dialect not in list(DBT_DIALECTS):
-        raise ParameterError(f"There is no dialect {dialect!r}. {suggest(dialect, DBT_DIALECTS)}")
-    wanted = [dialect] if dialect else project.dialects()
-    dialects = {key: DBT_DIALECTS[key] for key in wanted or DBT_DIALECTS}
+    extras, project = Extras(probabilities, reasons, leaf, contributions, top_reasons), Project(project_dir)
+    writer = Writer(model, name, _relation(project, ref, source), extras, max_psi, fold_names)
     models, macros, tests = (project.folders(resource)[0] for resource in ("model", "macro", "test"))
-    macro, writer = f"{name}_prediction", _Writer(tree, make_probes(tree), fold_names)
-    warn_of_taken_names(["prediction"], trained_names(tree), DIALECTS["duckdb"])
-    [output] = unused_names(["prediction"], trained_names(tree), DIALECTS["duckdb"])
-    refused: set[str] = set()
-    case = _by_adapter(writer.case, dialects, name, refused)
-    test = _by_adapter(writer.test, dialects, name, refused).replace(_CALL, f"{{{{ {macro}() }}}}")
-    if wanted:
-        _check_targets(writer, dialects, refused)
-    looks_up = any(map(writer.names_to_look_up, dialects.values()))
-    signature, call = (f"{macro}({argument if looks_up else ''})" for argument in ("relation=none", relation))
-    texts = {
-        macros / f"{macro}.sql": _MACRO.format(mark=MARK, signature=signature, body=case),
-        models / f"{name}.sql": _MODEL.format(mark=MARK, call=call, output=output.name, relation=relation),
-        models / f"{name}.yml": f"# {MARK}\n{_properties(tree, name, str(ref or source), output.name)}",
-        tests / f"{name}_probes.sql": _TEST.format(mark=MARK, name=name, body=test),
-    }
     _check_name_is_free(project, name, models / f"{name}.sql")
-    _write(texts)
+    columns = extras.columns(model, trained_names(model), DIALECTS["duckdb"])
+    warn_of_taken_names([output.name for output in columns], trained_names(model), DIALECTS["duckdb"])
+
+    dialects, are_chosen = _dialects(project, dialect, model)
+    bodies = _for_all_adapters(writer, dialects, are_chosen=are_chosen)
+    macro, select = _macros_and_model(writer, bodies, dialects.values(), next(iter(columns.values())).name)
+    whose = "trees'" if model.is_ensemble else "tree's"
+    about, drift = _PROBES.format(whose=whose), tests / f"{name}_drift.sql"
+    texts = {
+        macros / f"{name}_prediction.sql": macro,
+        models / f"{name}.sql": select,
+        models / f"{name}.yml": properties(model, name, str(ref or source), columns),
+        tests / f"{name}_probes.sql": _TEST.format(about=about, name=name, body=bodies.probes),
+    }
+    if max_psi is not None:
+        about = f"It fails if the PSI of these rows against the training rows is above {max_psi}."
+        texts[drift] = _TEST.format(about=about, name=name, body=bodies.drift)
+    _write(texts, outdated=[] if drift in texts else [drift])
+    if not probabilities:
+        warn_of_one_label(model, setting("probabilities", True))
     return list(texts)
 
 
-_MACRO = """\
-{{# {mark} #}}
-{{% macro {signature} -%}}
-{body}
-{{%- endmacro %}}
-"""
-
-_MODEL = """\
-{{# {mark} #}}
-SELECT
-  s.*,
-  {{{{ {call} }}}} AS {output}
-FROM {{{{ {relation} }}}} s
-"""
-
-_TEST = """\
-{{# {mark} #}}
-{{# Rows made from the tree's thresholds and levels. It fails if one gets another answer than at export. #}}
--- depends_on: {{{{ ref('{name}') }}}}
-{body}
-"""
-
-# Finds out whether the table stores each name as it was trained, or in upper case.
-_LOOK_UP = """\
-{{%- set columns = adapter.get_columns_in_relation(relation) if relation and not relation.is_cte else [] -%}}
-{{%- set stored = columns | map(attribute='name') | list -%}}
-{{%- set names = {{}} -%}}
-{{%- for name in {names} -%}}
-  {{%- do names.update({{name: name.upper() if name.upper() in stored and name not in stored else name}}) -%}}
-{{%- endfor -%}}
-"""
+def _dialects(project: Project, dialect: str | None, model: Model) -> tuple[dict[str, Dialect], bool]:
+    """Find the dialects to write, and say whether the user or the profile chose them."""
+    if dialect and dialect not in list(DBT_DIALECTS):
+        raise ParameterError(f"There is no dialect {dialect!r}. {suggest(dialect, DBT_DIALECTS)}")
+    chosen = [dialect] if dialect else project.dialects()
+    if model.is_ensemble and not chosen:
+        warn(
+            f"No profile says which adapter this project uses, so its {len(model.trees):,} trees are written "
+            f"for all {len(DBT_DIALECTS)} dialects. For smaller files, name one with {keyword('dialect')}."
+        )
+    return {key: DBT_DIALECTS[key] for key in chosen or DBT_DIALECTS}, bool(chosen)
 
 
-@dataclass(frozen=True)
-class _Writer:
-    """Writes the macro's CASE and the test's query for one dialect at a time, as Jinja."""
-
-    tree: NamedTree
-    probes: list[Probe]
-    fold_names: bool | None
-
-    def names_to_look_up(self, dialect: Dialect) -> list[str]:
-        return list(doubtful_names(self.tree, dialect)) if self.fold_names is None else []
-
-    def case(self, dialect: Dialect) -> str:
-        names = self.names_to_look_up(dialect)
-        if not names:
-            return _jinja_safe(_case(self._folded(dialect), dialect))
-        expressions.predicates_for(self.tree, dialect)  # checks the real names
-        stand_ins = {name: scratch_name() for name in names}
-        text = _jinja_safe(_case(renamed(self.tree, stand_ins), dialect))
-        for name, stand_in in stand_ins.items():
-            text = text.replace(stand_in, f"{{{{ names['{name}'] }}}}")
-        return _LOOK_UP.format(names=names) + text
-
-    def test(self, dialect: Dialect) -> str:
-        """Write the query on all probes, or on one for each leaf if that would be too long."""
-        tree, call = self._folded(dialect), exp.Var(this=_CALL)
-        beside = len(_case(tree, dialect).encode()) if dialect.max_query_bytes else 0
-
-        def query(probes: list[Probe]) -> str:
-            return _jinja_safe(formatted(wrong_answers(tree, probes, call, dialect), dialect, beside))
-
-        with suppress(LimitError):
-            return query(self.probes)
-        return query(self.probes[: len(tree.leaves)])
-
-    def _folded(self, dialect: Dialect) -> NamedTree:
-        return with_folding(self.tree, dialect, bool(self.fold_names))
-
-
-def _case(tree: NamedTree, dialect: Dialect) -> str:
-    return formatted(expressions.prediction(tree, dialect), dialect)
-
-
-def _by_adapter(
-    write: Callable[[Dialect], str], dialects: Mapping[str, Dialect], name: str, refused: set[str]
-) -> str:
-    """Write Jinja that picks each adapter's SQL. `adapter.dispatch` would hand Redshift PostgreSQL's.
-
-    A dialect that cannot take the tree gets a compiler error in place of SQL, and is added to `refused`.
-    """
-    types_by_text: dict[str, list[str]] = {}
+def _for_all_adapters(writer: Writer, dialects: Mapping[str, Dialect], *, are_chosen: bool) -> Bodies:
+    """Write each body for all the dialects. One that cannot take the model gets an error in place of SQL."""
+    found, refused = {}, set()
     for key, dialect in dialects.items():
         try:
             with using_flags(False):  # the files are the same whoever asks
-                text = write(dialect)
+                found[key] = writer.bodies(dialect)
         except LimitError as error:
-            text = _failure(str(error))
+            found[key] = Bodies._make(jinja.failure(str(error)) for _ in Bodies._fields)
             refused.add(key)
-        types_by_text.setdefault(text, []).extend(t for t, known in ADAPTERS.items() if known == key)
-    lines: list[str] = []
-    for text, types in types_by_text.items():
-        lines += [f"{{%{'- elif' if lines else ' if'} target.type in {types} -%}}", text]
-    other = _failure(f"{name} was not exported for this adapter. Export it again, with its dialect.")
-    return "\n".join([*lines, "{%- else -%}", other, "{%- endif -%}"])
+    if are_chosen:
+        _check_targets(writer, dialects, refused)
+    by_part = zip(*found.values(), strict=True)
+    return Bodies._make(jinja.by_adapter(dict(zip(found, x, strict=True)), writer.name) for x in by_part)
 
 
-def _check_targets(writer: _Writer, dialects: Mapping[str, Dialect], refused: Collection[str]) -> None:
-    """Warn of each chosen dialect on which the build may stop. Refuse a tree that none of them can take."""
+def _check_targets(writer: Writer, dialects: Mapping[str, Dialect], refused: Collection[str]) -> None:
+    """Warn of each chosen dialect on which the build may stop. Refuse a model that none of them can take."""
     for key, dialect in dialects.items():
         if key in refused:
             try:  # once more, for the error in this user's words
-                writer.case(dialect)
-                writer.test(dialect)
+                writer.bodies(dialect)
             except LimitError as error:
                 if len(refused) == len(dialects):
                     raise
                 warn(f"dbt will stop on the {key} target: {error}")
         elif dialect.ascii_text and (
-            odd := [f.name for f in writer.tree.used_features if not f.name.isascii()]
+            odd := [f.name for f in writer.model.used_features if not f.name.isascii()]
         ):
             warn(
                 f"On {key}, dbt finds the column {odd[0]!r} only if the database's code page has its "
@@ -191,30 +145,34 @@ def _check_targets(writer: _Writer, dialects: Mapping[str, Dialect], refused: Co
             )
 
 
-def _failure(message: str) -> str:
-    escaped = re.sub(r"[^\w .,:]", lambda found: f"\\U{ord(found[0]):08x}", message)
-    return f"{{{{ exceptions.raise_compiler_error('{escaped}') }}}}"
+def _macros_and_model(
+    writer: Writer, bodies: Bodies, dialects: Collection[Dialect], output: str
+) -> tuple[str, str]:
+    """Write the file of macros, and the model that calls one of them."""
+    name, relation, macros = writer.name, writer.relation, []
+    looks_up = any(map(writer.names_to_look_up, dialects))
+    if writer.has_prediction:
+        signature = f"{name}_prediction({'relation=none' if looks_up else ''})"
+        macros.append(_MACRO.format(signature=signature, body=bodies.prediction))
+    if writer.has_scores:
+        signature = f"{name}_scores(relation{', probabilities=false' if writer.hides_probabilities else ''})"
+        macros.append(_MACRO.format(signature=signature, body=bodies.scores))
+        select = jinja.printed(f"{name}_scores({relation})") + "\n"
+    else:
+        call = f"{name}_prediction({relation if looks_up else ''})"
+        select = _SELECT.format(call=call, output=output, relation=relation)
+    return "\n".join(macros), select
 
 
-def _jinja_safe(text: str) -> str:
-    """Escape text for Jinja, which reads inside literals too, and turns CR into LF."""
-    return text.replace("{", "{{ '{' }}").replace("\r", r"{{ '\r' }}")
-
-
-def _properties(tree: NamedTree, name: str, ref: str, output: str) -> str:
-    target = describe_name(tree.target.name)
-    meaning = f"The mean {target} of the training rows in this row's leaf."
-    if tree.classes:
-        classes = describe_levels(tree.classes, tree.target.kind, room=200)[1:-1]
-        meaning = f"The most probable {target}, one of {classes}."
-    columns: list[dict[str, object]] = [{"name": output, "description": _jinja_safe(meaning)}]
-    for feature in tree.used_features:
-        unseen = " A level that training did not see counts as missing." if feature.categorical else ""
-        meaning = f"Read by the tree, which was trained on {feature.kind} values.{unseen}"
-        columns.append({"name": _jinja_safe(feature.name), "description": meaning, "quote": True})
-    about = _jinja_safe(f"The rows of {ref}, each with a decision tree's prediction of {target}.")
-    properties = {"version": 2, "models": [{"name": name, "description": about, "columns": columns}]}
-    return yaml.safe_dump(properties, sort_keys=False, allow_unicode=True, width=1_000)
+def _check_max_psi(model: Model, max_psi: object) -> None:
+    if max_psi is None:
+        return
+    if isinstance(max_psi, bool) or not isinstance(max_psi, Real) or not 0 <= float(max_psi) < math.inf:
+        raise ParameterError(
+            f"{parameter('max_psi')} must be a number from 0, such as 0.25, not {max_psi!r}."
+        )
+    if model.is_ensemble:
+        score_bands(model)  # refuses a model that has none
 
 
 def _check_names(name: str, ref: str | None, source: str | None) -> None:
@@ -268,18 +226,26 @@ def _check_name_is_free(project: Project, name: str, own: Path) -> None:
                 raise OutputError(f"The project has a model {name!r} in {str(file)!r}. Choose another name.")
 
 
-def _write(texts: Mapping[Path, str]) -> None:
-    """Write all the files or none, and refuse to replace one that sqltree did not write."""
+def _write(texts: Mapping[Path, str], outdated: Collection[Path]) -> None:
+    """Write all the files or none, and remove the `outdated`. Touch no file that sqltree did not write."""
     try:
         for path in texts:
-            if path.is_file() and MARK.encode() not in path.read_bytes().partition(b"\n")[0]:
+            if path.is_file() and not _is_ours(path):
                 raise OutputError(f"{str(path)!r} exists, and sqltree did not write it. Choose another name.")
         with ExitStack() as drafts:
             for path, text in texts.items():
                 path.parent.mkdir(parents=True, exist_ok=True)
                 draft = drafts.enter_context(writing(path, replace=True))
-                draft.write_text(text, encoding="utf-8", newline="")
+                mark = f"# {MARK}" if path.suffix == ".yml" else f"{{# {MARK} #}}"
+                draft.write_text(f"{mark}\n{text}", encoding="utf-8", newline="")
+        for path in outdated:
+            if path.is_file() and _is_ours(path):
+                path.unlink()
     except OSError as error:
         raise OutputError(
             f"Cannot write to {error.filename!r}: {error.strerror}. Check the folder."
         ) from error
+
+
+def _is_ours(path: Path) -> bool:
+    return MARK.encode() in path.read_bytes().partition(b"\n")[0]

@@ -1,81 +1,126 @@
-"""Makes probes: rows built from a tree's thresholds and levels, to test that its SQL predicts rightly."""
+"""Builds the probe test: rows with the answers that they got at export, and a query for any that differ."""
 
-import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import closing, suppress
-from datetime import UTC, date, datetime, timedelta
-from decimal import Context, Decimal
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple
 
 from sqlglot import exp
 
 from sqltree.dialects import Dialect
 from sqltree.engines.duckdb import DuckDB
 from sqltree.errors import LimitError
-from sqltree.export.outputs import unused_names
-from sqltree.model import Feature, Groups, Kind, NamedTree, Split, Threshold, Value
-from sqltree.queries import expressions
-from sqltree.queries.predicates import Bound, Region, merged_regions, region
-from sqltree.queries.values import comparable, is_null, literal
-from sqltree.sql.build import Expr, any_of, column, integer, named, user_column
+from sqltree.export.dbt.probe_rows import ANY_VALUE, Probe
+from sqltree.export.outputs import Extras, Output, trained_names, unused_names
+from sqltree.export.select import scored
+from sqltree.model import Feature, Kind, Model, Value
+from sqltree.queries.values import comparable, is_null, literal, stored_name
+from sqltree.sql.build import Expr, all_of, any_of, integer, select, sql, total, user_column
 from sqltree.sql.constants import constant_rows
 from sqltree.sql.layout import laid_out, one_line
 
-Row = dict[int, Value | None]  # by feature
+# Engines differ in the last digits of a sum or of EXP. This is a share of a column's largest value.
+TOLERANCE = 1e-9
 
-_ANY_VALUE: Mapping[Kind, Value] = {
-    "integer": 0,
-    "float": 0.0,
-    "decimal": Decimal(0),
-    "date": date(2000, 1, 1),
-    "timestamp": datetime(2000, 1, 1),
-    "timestamptz": datetime(2000, 1, 1, tzinfo=UTC),
-    "text": "?",
-    "boolean": False,
-}
+Answers = tuple[Value | None, ...]  # one for each check
 
 
-class Probe(NamedTuple):
-    values: tuple[Value | None, ...]  # of the features that the tree reads
-    prediction: Value
+class Check(NamedTuple):
+    """A value of the scored rows that the test compares."""
+
+    name: str
+    value: Expr
+    kind: Kind
+    is_exact: bool = True
+    may_be_null: bool = False
 
 
-def make_probes(tree: NamedTree) -> list[Probe]:
-    """Make rows at two corners of each leaf, and for each split's levels and gaps, and predict them.
+def checks_of(model: Model, columns: Mapping[Output, exp.Identifier], dialect: Dialect) -> list[Check]:
+    """List a check for each column. An ensemble's many leaves have one between them, of a weighted sum."""
+    checks, leaves = [], []
+    for output, name in columns.items():
+        value = exp.Column(this=name)
+        if output.role == "leaf" and model.is_ensemble:
+            leaves.append(sql(":leaf * :n", leaf=value, n=literal(output.index_ + 1, "float", dialect)))
+        else:
+            is_exact = output.kind != "float" or (output.role == "prediction" and not model.is_ensemble)
+            checks.append(Check(output.name, value, output.kind, is_exact, output.role == "rank"))
+    return checks + ([Check("leaf_checksum", total(leaves), "float")] if leaves else [])
 
-    The list starts with one probe for each leaf.
-    """
-    features = tree.used_features
-    defaults = {tree.features.index(feature): _ANY_VALUE[feature.kind] for feature in features}
-    filled = (tuple(row.get(i, default) for i, default in defaults.items()) for row in _rows(tree))
-    rows = list(dict.fromkeys(filled))
+
+def expected_answers(
+    model: Model, probes: Sequence[Probe], extras: Extras, dialect: Dialect
+) -> dict[Probe, Answers]:
+    """Score the probes as `predict_table` would. `dialect` is DuckDB's, with its choice of reasons."""
+    features, taken = model.used_features, trained_names(model)
+    checks = checks_of(model, extras.columns(model, taken, dialect), dialect)
+    [number] = unused_names(["probe"], taken, dialect)
+    cells = [[integer(i), *_cells(probe, features, dialect)] for i, probe in enumerate(probes)]
+    table = constant_rows(cells, [number, *_headings(features, dialect)], "probes", dialect)
+    answered = scored(model, _every_probe(table), dialect, extras, taken=taken)
+    query = select(answered, exp.Column(this=number), *(check.value for check in checks))
     with closing(DuckDB.in_memory(threads=1)) as engine:
-        dialect = engine.dialect
-        [number] = unused_names(["probe"], [feature.name for feature in features], dialect)
-        cells = [[integer(i), *_cells(row, features, dialect)] for i, row in enumerate(rows)]
-        table = constant_rows(cells, [number, *_headings(features)], "probes", dialect)
-        answers = [exp.Column(this=number), expressions.prediction(tree, dialect)]
-        query = exp.Select(expressions=answers, from_=exp.From(this=table))
-        found: dict[int, Any] = dict(engine.fetch(laid_out(query, dialect), "Score the probe rows."))
-        kind = expressions.prediction_kind(tree)
-        return [Probe(row, engine.value(found[i], kind)) for i, row in enumerate(rows)]
+        found = {i: row for i, *row in engine.fetch(laid_out(query, dialect), "Score the probe rows.")}
+        return {
+            probe: tuple(
+                None if value is None else engine.value(value, check.kind)
+                for value, check in zip(found[i], checks, strict=True)
+            )
+            for i, probe in enumerate(probes)
+        }
 
 
-def wrong_answers(tree: NamedTree, probes: list[Probe], prediction: Expr, dialect: Dialect) -> exp.Select:
-    """Build the query that gives each probe for which `prediction` is not the expected one."""
-    features, kind = tree.used_features, expressions.prediction_kind(tree)
-    expected, actual = unused_names(["expected", "actual"], [feature.name for feature in features], dialect)
-    cells = []
-    for probe in probes:
-        with suppress(LimitError):  # no row in this warehouse can hold such a value
-            cells.append([literal(probe.prediction, kind, dialect), *_cells(probe.values, features, dialect)])
-    build = _unnested if dialect.unnests_structs else constant_rows
-    table = build(cells, [expected, *_headings(features)], "probes", dialect)
+class ProbeTest:
+    """The test's SQL in one dialect, in two parts: the probes, and what is asked of them once scored."""
+
+    def __init__(
+        self, model: Model, checks: Sequence[Check], answers: Mapping[Probe, Answers], dialect: Dialect
+    ) -> None:
+        self._features, self._checks = model.used_features, checks
+        self._answers, self._dialect = answers, dialect
+        wanted = [f"expected_{check.name}" for check in checks] if checks[1:] else ["expected"]
+        self._actual, *self._expected = unused_names(["actual", *wanted], trained_names(model), dialect)
+
+    def rows(self, probes: Sequence[Probe], prediction: Expr | None) -> exp.Select:
+        """Select the probes with their expected answers, and as `actual` a tree's `prediction`."""
+        dialect, cells = self._dialect, []
+        for probe in probes:
+            with suppress(LimitError):  # no row in this warehouse can hold such a value
+                answers = zip(self._answers[probe], self._checks, strict=True)
+                expected = [_cell(answer, check.kind, dialect) for answer, check in answers]
+                cells.append([*expected, *_cells(probe, self._features, dialect)])
+        build = _unnested if dialect.unnests_structs else constant_rows
+        table = build(cells, [*self._expected, *_headings(self._features, dialect)], "probes", dialect)
+        return _every_probe(table, *([exp.Alias(this=prediction, alias=self._actual)] if prediction else []))
+
+    def wrong_answers(self, rows: Expr, *, has_actual: bool, has_outputs: bool) -> exp.Select:
+        """Select the `rows` in which `actual`, or one of the outputs, is not what is expected."""
+        tests = []
+        if has_actual:
+            tests += self._differences(self._checks[0]._replace(value=exp.Column(this=self._actual)), 0)
+        if has_outputs:
+            tests += [test for i, check in enumerate(self._checks) for test in self._differences(check, i)]
+        source = exp.Subquery(this=rows, alias=exp.TableAlias(this=exp.Identifier(this="scored")))
+        return exp.select("*").from_(source, copy=False).where(any_of(tests), copy=False)
+
+    def _differences(self, check: Check, position: int) -> list[Expr]:
+        """List the conditions under which a value is not the expected one."""
+        dialect, actual, expected = self._dialect, check.value, exp.Column(this=self._expected[position])
+        if check.is_exact:
+            given, wanted = (comparable(value, check.kind, dialect) for value in (actual, expected))
+            differs = sql(":given <> :wanted", given=given, wanted=wanted)
+        else:
+            largest = max(abs(float(own[position])) for own in self._answers.values())  # type: ignore[arg-type]
+            most = literal(float(f"{largest * TOLERANCE:.1e}"), "float", dialect)
+            differs = sql("ABS(:actual - :expected) > :most", actual=actual, expected=expected, most=most)
+        if not check.may_be_null:
+            return [is_null(actual), differs]
+        pairs = ((actual, expected), (expected, actual))
+        return [*(exp.Paren(this=all_of([is_null(a), exp.Not(this=is_null(b))])) for a, b in pairs), differs]
+
+
+def _every_probe(table: Expr, *others: Expr) -> exp.Select:
     everything = exp.Column(this=exp.Star(), table=exp.Identifier(this="probes"))
-    scored = exp.Select(expressions=[everything, named(prediction, actual.name)], from_=exp.From(this=table))
-    given, wanted = (comparable(column(name.name), kind, dialect) for name in (actual, expected))
-    differs = any_of([is_null(column(actual.name)), exp.NEQ(this=given, expression=wanted)])
-    return exp.select("*").from_(scored.subquery("scored", copy=False), copy=False).where(differs, copy=False)
+    return exp.Select(expressions=[everything, *others], from_=exp.From(this=table))
 
 
 def _unnested(rows: list[list[Expr]], columns: list[exp.Identifier], name: str, dialect: Dialect) -> Expr:
@@ -89,79 +134,19 @@ def _unnested(rows: list[list[Expr]], columns: list[exp.Identifier], name: str, 
     return exp.Select(expressions=[exp.Star()], from_=exp.From(this=array)).subquery(name, copy=False)
 
 
-def _headings(features: list[Feature]) -> list[exp.Identifier]:
-    return [user_column(feature.name).this for feature in features]
+def _headings(features: Sequence[Feature], dialect: Dialect) -> list[exp.Identifier]:
+    return [user_column(stored_name(feature.name, dialect)).this for feature in features]
 
 
-def _cells(values: tuple[Value | None, ...], features: list[Feature], dialect: Dialect) -> Iterator[Expr]:
-    for value, feature in zip(values, features, strict=True):
-        cell = literal(_ANY_VALUE[feature.kind] if value is None else value, feature.kind, dialect)
-        type_ = dialect.cast_types.get(feature.kind)
-        if value is None:  # a NULL that has a type
-            yield exp.Var(this=f"CAST(NULL AS {type_})") if type_ else exp.Nullif(this=cell, expression=cell)
-        elif type_ and feature.kind == "timestamp" and dialect.timestamp == "'{}'":  # or it would be text
-            yield exp.Var(this=f"CAST({one_line(cell, dialect)} AS {type_})")
-        else:
-            yield cell
+def _cells(probe: Probe, features: Sequence[Feature], dialect: Dialect) -> list[Expr]:
+    return [_cell(value, x.kind, dialect) for value, x in zip(probe, features, strict=True)]
 
 
-def _rows(tree: NamedTree) -> Iterator[Row]:
-    nodes = tree.nodes
-
-    def taken(index: int, branch: int) -> Region:
-        split = nodes[index].split
-        assert split
-        known = region(split.test, [branch], missing=False)
-        return known if known.only != () else region(split.test, [branch], missing=True)
-
-    regions = merged_regions(tree, taken)
-
-    def corner(index: int, *, upper: bool) -> Row:
-        return {i: _edge(values, tree.features[i].kind, upper=upper) for i, values in regions[index].items()}
-
-    for upper in (True, False):
-        yield from (corner(leaf, upper=upper) for leaf in tree.leaves)
-    for index, node in enumerate(nodes):
-        if node.split:
-            yield from _variations(tree, node.split, corner(index, upper=True))
-
-
-def _variations(tree: NamedTree, split: Split, row: Row) -> Iterator[Row]:
-    """Vary a row that reaches a split, over each value that its test or a surrogate tells apart."""
-    for test in (split.test, *split.surrogates):
-        if isinstance(test, Groups):
-            yield from (row | {test.feature: level} for group in test.groups for level in group)
-        elif isinstance(test, Threshold) and test is not split.test:
-            kind = tree.features[test.feature].kind
-            sides = (region(test, [branch], missing=False) for branch in (0, 1))
-            yield from (row | {test.feature: _edge(side, kind, upper=True)} for side in sides)
-        row = row | {test.feature: None}
-    yield row
-
-
-def _edge(values: Region, kind: Kind, *, upper: bool) -> Value | None:
-    """Find a region's greatest or least value. If that end is unbounded, take the other."""
-    if values.only is not None:
-        return values.only[-1 if upper else 0] if values.only else None
-    if values.high and (upper or not values.low):
-        return _inside(values.high, kind, -1)
-    if values.low:
-        return _inside(values.low, kind, +1)
-    return None if values.missing else _ANY_VALUE[kind]
-
-
-def _inside(bound: Bound, kind: Kind, direction: int) -> Value:
-    """Find the value of this kind that is nearest to a bound, on the side given by `direction`."""
-    value = bound.value
-    if kind == "integer" and value != int(value):
-        return int(math.ceil(value) if direction > 0 else math.floor(value))
-    if bound.inclusive:
-        return cast(Value, value)
-    if kind == "integer":
-        return int(value) + direction
-    if isinstance(value, date):
-        return value + direction * (timedelta(days=1) if kind == "date" else timedelta(microseconds=1))
-    if kind == "float" or isinstance(value, float) or math.isinf(value):
-        return math.nextafter(value, direction * math.inf)
-    digit = Decimal(direction).scaleb(min(int(Decimal(value).as_tuple().exponent), 0) - 1)
-    return Context(prec=100).add(Decimal(value), digit)
+def _cell(value: Value | None, kind: Kind, dialect: Dialect) -> Expr:
+    cell = literal(ANY_VALUE[kind] if value is None else value, kind, dialect)
+    type_ = dialect.cast_types.get(kind)
+    if value is None:  # a NULL that has a type
+        return exp.Var(this=f"CAST(NULL AS {type_})") if type_ else exp.Nullif(this=cell, expression=cell)
+    if type_ and kind == "timestamp" and dialect.timestamp == "'{}'":  # or it would be text
+        return exp.Var(this=f"CAST({one_line(cell, dialect)} AS {type_})")
+    return cell

@@ -1,0 +1,84 @@
+"""Writes the YAML that describes an exported model and its columns."""
+
+from collections.abc import Mapping
+
+import yaml
+from sqlglot import exp
+
+from sqltree.export.dbt.jinja import escaped
+from sqltree.export.outputs import Output
+from sqltree.model import Model
+from sqltree.queries.scores import followed_class
+from sqltree.wording.phrases import describe_levels, describe_name, describe_value
+
+_KINDS = {"single": "decision tree", "mean": "random forest", "sum": "boosted model"}
+
+
+def properties(model: Model, name: str, rows: str, columns: Mapping[Output, exp.Identifier]) -> str:
+    """Describe the dbt model `name`, which adds `columns` to the `rows` of a model or a source."""
+    described: list[dict[str, object]] = []
+    for output, column in columns.items():
+        quoting = {"quote": True} if column.quoted else {}
+        described.append(
+            {"name": escaped(column.name), "description": escaped(_meaning(model, output)), **quoting}
+        )
+    reader = "trees, which were" if model.is_ensemble else "tree, which was"
+    for feature in model.used_features:
+        unseen = " A level that training did not see counts as missing." if feature.categorical else ""
+        meaning = f"Read by the {reader} trained on {feature.kind} values.{unseen}"
+        described.append({"name": escaped(feature.name), "description": meaning, "quote": True})
+    target = describe_name(model.target.name)
+    about = escaped(f"The rows of {rows}, each with a {_KINDS[model.combination]}'s prediction of {target}.")
+    document = {"version": 2, "models": [{"name": name, "description": about, "columns": described}]}
+    return yaml.safe_dump(document, sort_keys=False, allow_unicode=True, width=1_000)
+
+
+def _meaning(model: Model, output: Output) -> str:
+    index = output.index_
+    match output.role:
+        case "prediction":
+            return _prediction(model)
+        case "probability":
+            return f"The probability that {describe_name(model.target.name)} is {_label(model, index)}."
+        case "reason" if model.is_ensemble:
+            return "The feature that moves this row's prediction most, and which way."
+        case "reason":
+            return "The rule that this row meets, in words."
+        case "leaf":
+            return f"The id of this row's leaf{f' in tree {index}' if model.is_ensemble else ''}."
+        case "baseline":
+            return f"The contributions add to this, to give {_explained(model)}."
+        case "contribution":
+            return f"What {describe_name(model.features[index].name)} adds to {_explained(model)}."
+    return f"The contribution that ranks {index + 1} by size, in words. NULL if there are not so many."
+
+
+def _prediction(model: Model) -> str:
+    target = describe_name(model.target.name)
+    if not model.classes:
+        if model.is_ensemble:
+            return f"The predicted {target}."
+        return f"The mean {target} of the training rows in this row's leaf."
+    if model.event is not None and model.decision_threshold is not None:
+        others = [k for k in range(len(model.classes)) if k != model.event]
+        otherwise = _label(model, others[0]) if len(others) == 1 else "the most probable other class"
+        return (
+            f"The predicted {target}: {_label(model, model.event)} if its probability is at least "
+            f"{model.decision_threshold:g}, and else {otherwise}."
+        )
+    classes = describe_levels(model.classes, model.target.kind, room=200)[1:-1]
+    return f"The most probable {target}, one of {classes}."
+
+
+def _explained(model: Model) -> str:
+    """Name what the baseline and the contributions add up to."""
+    if not model.classes:
+        return "the logarithm of the prediction" if model.link == "log" else "the prediction"
+    followed = followed_class(model)
+    label = "the predicted class" if followed is None else _label(model, followed)
+    measure = {"logit": "log-odds", "softmax": "score"}.get(model.link, "probability")
+    return f"the {measure} of {label}"
+
+
+def _label(model: Model, position: int) -> str:
+    return describe_value(model.classes[position], model.target.kind)
