@@ -67,6 +67,15 @@ class Table:
         """Run the query, and give all of its rows."""
         return output.to_frame(self.engine, self._query)
 
+    def to_duckdb(self) -> duckdb.DuckDBPyRelation:
+        """Give the rows as a relation of the DuckDB connection that they are on. Nothing runs yet."""
+        if not isinstance(self.engine, DuckDB) or self.engine.private:
+            raise ParameterError(
+                "These rows are not on a DuckDB connection of yours. Start from a DuckDB relation, or from "
+                "sqltree.connect(connection). Otherwise use to_pandas, write or create_table."
+            )
+        return self.engine.relation(self._query)
+
     def write(self, path: PathLike, *, replace: bool = False) -> None:
         """Write a .parquet, .csv, .tsv or .jsonl file."""
         options = output.copy_options(path)

@@ -149,6 +149,12 @@ class DuckDB(Engine):
             frame: pd.DataFrame = self._execute(statement).df()
         return frame
 
+    def relation(self, query: exp.Query) -> duckdb.DuckDBPyRelation:
+        """Give a query as a relation of this connection, without running it."""
+        with self._sending(self.render(query), DESCRIBING) as statement, self._guarded():
+            relation: duckdb.DuckDBPyRelation = self._bind(statement)
+        return relation
+
     def keep(self, query: exp.Query, purpose: str) -> exp.Table:
         """Store a query's rows, in order, in a table that lasts as long as the connection."""
         name = scratch_name()
@@ -282,6 +288,11 @@ class DuckDBRelation(DuckDB):
         super().__init__(getattr(relation, "_con", relation))
         self._relation = relation
         self.source = exp.table_(scratch_name())
+        self._keeps_view = False
+
+    def relation(self, query: exp.Query) -> duckdb.DuckDBPyRelation:
+        self._keeps_view = True  # in DuckDB 1, the new relation reads the source through a temporary view
+        return super().relation(query)
 
     def register(self, frame: object) -> exp.Table:
         if self.connection is self._relation:
@@ -303,8 +314,9 @@ class DuckDBRelation(DuckDB):
             with _translated_errors():
                 yield
         finally:
-            with suppress(duckdb.Error):  # DuckDB 1 leaves the view behind
-                self._execute(f"DROP VIEW IF EXISTS {self.source.name}")
+            if not self._keeps_view:
+                with suppress(duckdb.Error):  # DuckDB 1 leaves the view behind
+                    self._execute(f"DROP VIEW IF EXISTS {self.source.name}")
 
 
 def _array(values: Sequence[float]) -> exp.Expr:

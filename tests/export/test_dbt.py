@@ -26,16 +26,12 @@ from sqltree.export.outputs import Extras
 from sqltree.model import Feature, Groups, Node, Split, Threshold, Tree
 from tests.support import walk, warehouses
 from tests.support.command import run_command
+from tests.support.dbt import project
 from tests.support.random_trees import FEATURES, assembled, chain_model, full_model, random_model, random_rows
 
+pytestmark = pytest.mark.usefixtures("no_profile_of_the_user")
+
 EXAMPLES = Path(__file__).parents[2] / "examples"
-
-
-@pytest.fixture(autouse=True)
-def no_profile_of_the_user(monkeypatch, tmp_path):
-    monkeypatch.setattr(Path, "home", lambda: tmp_path / "home")
-    monkeypatch.delenv("DBT_PROFILES_DIR", raising=False)
-    monkeypatch.delenv("DBT_ENGINE_PROFILES_DIR", raising=False)
 
 
 @pytest.fixture
@@ -60,18 +56,6 @@ def dbt():
         }
 
     return build
-
-
-def project(folder, *targets, **settings):
-    """A dbt project whose profile has these targets, or which has no profile."""
-    folder.mkdir(exist_ok=True)
-    (folder / "dbt_project.yml").write_text(yaml.safe_dump({"name": "shop", "profile": "shop", **settings}))
-    if targets:
-        outputs = {f"target_{i}": target for i, target in enumerate(targets)}
-        (folder / "profiles.yml").write_text(
-            yaml.safe_dump({"shop": {"target": "target_0", "outputs": outputs}})
-        )
-    return folder
 
 
 def contents(folder):

@@ -19,7 +19,6 @@ from sqltree.sql.build import column
 from sqltree.sql.rendering import render
 from sqltree.wording.phrases import describe_name
 from tests.support import walk, warehouses
-from tests.support.marks import marked
 from tests.support.random_trees import CLASSES, FEATURES, random_ensemble, random_model, random_rows
 
 pytestmark = pytest.mark.filterwarnings("ignore:The source has its own")
@@ -36,12 +35,6 @@ MODELS = {
     "huge logit": random_ensemble("logit", classes=TWO, step=5e3),
     "huge softmax": random_ensemble("softmax", classes=THREE, step=5e9),
 }
-
-
-@pytest.fixture(scope="module", params=marked(warehouses.DIALECTS))
-def warehouse(request, tmp_path_factory):
-    with warehouses.opened(request.param, request, tmp_path_factory.mktemp("rows")) as opened:
-        yield opened
 
 
 @pytest.fixture(scope="module")

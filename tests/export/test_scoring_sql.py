@@ -17,7 +17,6 @@ from sqltree.model import Feature, Groups, Model, Node, Split, Threshold, Tree
 from sqltree.wording.phrases import describe_name
 from sqltree.wording.reasons import describe_rules
 from tests.support import walk, warehouses
-from tests.support.marks import marked
 from tests.support.random_trees import (
     CLASSES,
     FEATURES,
@@ -28,12 +27,6 @@ from tests.support.random_trees import (
     random_model,
     random_rows,
 )
-
-
-@pytest.fixture(scope="module", params=marked(warehouses.DIALECTS))
-def warehouse(request, tmp_path_factory):
-    with warehouses.opened(request.param, request, tmp_path_factory.mktemp("rows")) as opened:
-        yield opened
 
 
 @pytest.fixture(scope="module")

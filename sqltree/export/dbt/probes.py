@@ -14,7 +14,7 @@ from sqltree.export.outputs import Extras, Output, trained_names, unused_names
 from sqltree.export.select import scored
 from sqltree.model import Feature, Kind, Model, Value
 from sqltree.queries.values import comparable, is_null, literal, stored_name
-from sqltree.sql.build import Expr, all_of, any_of, integer, select, sql, total, user_column
+from sqltree.sql.build import Expr, Relation, all_of, any_of, integer, query, select, sql, total, user_column
 from sqltree.sql.constants import constant_rows
 from sqltree.sql.layout import laid_out, one_line
 
@@ -57,9 +57,9 @@ def expected_answers(
     cells = [[integer(i), *_cells(probe, features, dialect)] for i, probe in enumerate(probes)]
     table = constant_rows(cells, [number, *_headings(features, dialect)], "probes", dialect)
     answered = scored(model, _every_probe(table), dialect, extras, taken=taken)
-    query = select(answered, exp.Column(this=number), *(check.value for check in checks))
+    wanted = select(answered, exp.Column(this=number), *(check.value for check in checks))
     with closing(DuckDB.in_memory(threads=1)) as engine:
-        found = {i: row for i, *row in engine.fetch(laid_out(query, dialect), "Score the probe rows.")}
+        found = {i: row for i, *row in engine.fetch(laid_out(wanted, dialect), "Score the probe rows.")}
         return {
             probe: tuple(
                 None if value is None else engine.value(value, check.kind)
@@ -92,15 +92,14 @@ class ProbeTest:
         table = build(cells, [*self._expected, *_headings(self._features, dialect)], "probes", dialect)
         return _every_probe(table, *([exp.Alias(this=prediction, alias=self._actual)] if prediction else []))
 
-    def wrong_answers(self, rows: Expr, *, has_actual: bool, has_outputs: bool) -> exp.Select:
+    def wrong_answers(self, rows: Relation, *, has_actual: bool, has_outputs: bool) -> exp.Query:
         """Select the `rows` in which `actual`, or one of the outputs, is not what is expected."""
         tests = []
         if has_actual:
             tests += self._differences(self._checks[0]._replace(value=exp.Column(this=self._actual)), 0)
         if has_outputs:
             tests += [test for i, check in enumerate(self._checks) for test in self._differences(check, i)]
-        source = exp.Subquery(this=rows, alias=exp.TableAlias(this=exp.Identifier(this="scored")))
-        return exp.select("*").from_(source, copy=False).where(any_of(tests), copy=False)
+        return query("SELECT * FROM :rows AS scored WHERE :differs", rows=rows, differs=any_of(tests))
 
     def _differences(self, check: Check, position: int) -> list[Expr]:
         """List the conditions under which a value is not the expected one."""

@@ -118,9 +118,10 @@ class Writer:
             query.set("expressions", [*values[:2], opening, *values[2:end], closing, *values[end:]])
         return query
 
-    def _call_of_scores(self, relation: str) -> str:
+    def _scored_rows(self, relation: str) -> str:
+        """Write the subquery that gives a test all the macro's outputs."""
         shown = ", probabilities=true" if self.hides_probabilities else ""
-        return jinja.printed(f"{self.name}_scores({relation}{shown})")
+        return "(" + jinja.printed(f"{self.name}_scores({relation}{shown})") + ")"
 
     def _drift(self, max_psi: float, dialect: Dialect) -> str:
         columns = self._extras.columns(self.model, trained_names(self.model), dialect)
@@ -129,7 +130,7 @@ class Writer:
     def _drift_test(self, query: str, stand_ins: Mapping[str, str]) -> str:
         """Point the drift query at the model's rows, or score them again if they lack the probabilities."""
         own, query = f"ref('{self.name}')", jinja.escaped(query)
-        rows = f"({self._call_of_scores(self.relation)})" if self.hides_probabilities else jinja.printed(own)
+        rows = self._scored_rows(self.relation) if self.hides_probabilities else jinja.printed(own)
         query = query.replace(_RELATION, rows)
         if self.model.is_ensemble or not stand_ins:
             return query
@@ -138,14 +139,13 @@ class Writer:
     @cached_property
     def _choices_of_probes(self) -> list[Sequence[Probe]]:
         """All the probes, and then ever fewer: of a tree, one for each leaf."""
-        choices: list[Sequence[Probe]] = [
-            make_probes(self.model, for_reasons=self._has_rules or bool(self.extras.ranks))
-        ]
+        probes = make_probes(self.model, for_reasons=self._has_rules or bool(self.extras.ranks))
         if not self.model.is_ensemble:
-            return [choices[0], choices[0][: len(self.model.tree.leaves)]]
+            return [probes, probes[: len(self.model.tree.leaves)]]
+        choices: list[Sequence[Probe]] = [probes]
         while len(choices[-1]) >= 2 * _FEWEST_PROBES:
             choices.append(choices[-1][::2])
-        return choices
+        return [*choices, choices[-1][:_FEWEST_PROBES]]
 
     @cached_property
     def _answers(self) -> Callable[[bool | None], Mapping[Probe, Answers]]:
@@ -173,10 +173,10 @@ class Writer:
 
     def _probe_query(self, test: ProbeTest, probes: Sequence[Probe], dialect: Dialect, beside: int) -> str:
         rows = test.rows(probes, exp.Var(this=_PREDICTION) if self.has_prediction else None)
-        source = exp.Var(this=_SCORES) if self.has_scores else rows
+        source = table(_SCORES) if self.has_scores else rows
         wrong = test.wrong_answers(source, has_actual=self.has_prediction, has_outputs=self.has_scores)
         query = formatted(wrong, dialect, beside)
-        text = jinja.escaped(query).replace(_SCORES, self._call_of_scores("probes"))
+        text = jinja.escaped(query).replace(_SCORES, self._scored_rows("probes"))
         if self.has_scores:
             listed = jinja.escaped(formatted(rows, dialect, beside + _size(query)))
             text = f"{{% set probes -%}}\n({listed})\n{{%- endset -%}}\n{text}"

@@ -1,0 +1,246 @@
+"""The probe and drift tests that an export to dbt writes, run on real engines."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import sqlglot
+
+from sqltree.api import scoring, storage
+from sqltree.api.drift import drift
+from sqltree.errors import LimitError, ParameterError
+from sqltree.export.compiling import to_sql
+from sqltree.export.dbt import probe_rows
+from sqltree.export.dbt.exporting import to_dbt
+from sqltree.export.dbt.project import ADAPTERS, DBT_DIALECTS
+from sqltree.model import Feature, ScoreBand
+from sqltree.model.figures import FeatureSummary, TrainingSummary
+from tests.support import walk, warehouses
+from tests.support.command import run_command
+from tests.support.dbt import project, rendered
+from tests.support.random_trees import (
+    CLASSES,
+    FEATURES,
+    full_model,
+    random_ensemble,
+    random_model,
+    random_rows,
+)
+
+pytestmark = [
+    pytest.mark.usefixtures("no_profile_of_the_user"),
+    pytest.mark.filterwarnings("ignore:The source has its own"),
+]
+
+TWO, THREE = ("no", "yes"), CLASSES[:3]
+IN_WORDS = {"probabilities": True, "reasons": True, "leaf": True}
+
+
+def with_bands(model, *edges):
+    """The model, as if 10, 20, 30... of its training rows had scored between these edges."""
+    bands = tuple(ScoreBand(edge, 10.0 * rank) for rank, edge in enumerate([*edges, None], start=1))
+    features = tuple(FeatureSummary(0) for _ in model.features)
+    return replace(model, summary=TrainingSummary(int(sum(x.rows for x in bands)), features, (), bands))
+
+
+EXPORTS = {
+    "tree": (random_model(6, classes=THREE), IN_WORDS | {"top_reasons": 2}),
+    "spreading": (random_model(5, missing="spread", classes=TWO), IN_WORDS),
+    "boosting": (
+        with_bands(random_ensemble("softmax", 3, 4, classes=THREE), 0.5, 1, 1.6, 2.5),
+        {"leaf": True},
+    ),
+}
+# These differ from those above in arithmetic, and not in what an engine has to parse.
+MORE_EXPORTS = {
+    "stopping": (random_model(9, missing="stop", classes=TWO), {"contributions": True}),
+    "means": (random_model(9, classes=()), {"leaf": True}),
+    "forest": (with_bands(random_ensemble("mean", classes=TWO), 0.4, 0.55, 2), IN_WORDS),
+    "poisson": (with_bands(random_ensemble("log"), 0.5, 1, 2), {"contributions": True}),
+    "cut-off": (
+        with_bands(replace(random_ensemble("logit", classes=TWO), event=0, decision_threshold=0.2), 0.3, 0.6),
+        {},
+    ),
+}
+
+
+class Export:
+    """A model's files, as the SQL that dbt would make of them to score `table`."""
+
+    def __init__(self, folder, model, adapter="duckdb", table="customers", **options):
+        paths = to_dbt(model, project(folder, {"type": adapter}), "churn", "customers", **options)
+        self.macros, self._adapter, self.table = paths[0].read_text(), adapter, table
+        self._paths = {path.name: path for path in paths}
+
+    def sql(self, name, macros=None):
+        tables = {"customers": self.table, "churn": "churn"}
+        if name == "churn_drift":  # it reads the model
+            tables["churn"] = f"({self.sql('churn')})"
+        return rendered(self._paths[f"{name}.sql"], macros or self.macros, self._adapter, **tables)
+
+
+@pytest.fixture(scope="module")
+def duck(request):
+    with warehouses.opened("duckdb", request, None) as opened:
+        yield opened
+
+
+def assert_probes_pass_and_the_psi_is_that_of_drift(warehouse, folder, model, options):
+    rows = random_rows(40, nan=warehouse.has_nan)
+    export = Export(folder, model, warehouse.dialect, warehouse.load(FEATURES, rows), max_psi=0, **options)
+    assert warehouse.run(export.sql("churn_probes")) == []
+    psi = drift(model, warehouses.arrow_table(FEATURES, rows)).psi
+    assert warehouse.run(export.sql("churn_drift")) == [(pytest.approx(psi, rel=1e-9),)]
+
+
+@pytest.mark.parametrize("name", EXPORTS)
+def test_the_tests_run_on_each_engine(warehouse, name, tmp_path):
+    assert_probes_pass_and_the_psi_is_that_of_drift(warehouse, tmp_path, *EXPORTS[name])
+
+
+@pytest.mark.parametrize("name", MORE_EXPORTS)
+def test_the_tests_suit_each_kind_of_model(duck, name, tmp_path):
+    assert_probes_pass_and_the_psi_is_that_of_drift(duck, tmp_path, *MORE_EXPORTS[name])
+
+
+@pytest.mark.parametrize("name", ["tree", "boosting", "forest", "cut-off"])
+def test_the_model_has_the_columns_of_predict_table(duck, name, tmp_path):
+    (model, options), rows = (EXPORTS | MORE_EXPORTS)[name], random_rows(40)
+    export = Export(tmp_path, model, table=duck.load(FEATURES, rows), **options)
+    expected = scoring.predict_table(model, duck.connection.table(export.table), **options).to_pandas()
+    assert duck.connection.sql(export.sql("churn")).df().equals(expected)
+
+
+def test_the_drift_test_fails_only_past_its_limit_or_with_no_rows(duck, tmp_path):
+    model, rows = EXPORTS["tree"][0], random_rows(40)
+    psi, table = drift(model, warehouses.arrow_table(FEATURES, rows)).psi, duck.load(FEATURES, rows)
+
+    def failures(table, max_psi):
+        return len(duck.run(Export(tmp_path, model, table=table, max_psi=max_psi).sql("churn_drift")))
+
+    assert [failures(table, psi * 0.999), failures(table, psi * 1.001)] == [1, 0]
+    assert failures(duck.load(FEATURES, []), 1) == 1
+
+
+def edits(macros, pattern, change):
+    """Each copy of the macros in which one match of a pattern is changed."""
+    found = list(re.finditer(pattern, macros))
+    assert found
+    return (macros[: x.start()] + change(x[0]) + macros[x.end() :] for x in found)
+
+
+# The one half at which the predicted class changes is no learned number.
+NUMBER = (r"(?<![\w.])(?!0\.50000)\d\.\d{6,}", lambda number: repr(float(number) + 1e-6))
+
+
+@pytest.mark.parametrize(
+    ("pattern", "change"),
+    [
+        NUMBER,
+        (r"(?<=')x\d (is|<=|>)", str.upper),
+        (r"raises|lowers", str.upper),
+        (r"\[2, 3, 5, 6\]", lambda _: "[2, 3, 5, 7]"),
+        (r'(?<=" )(<=|>) 0', lambda test: test.replace("0", "1")),
+    ],
+    ids=["probability", "reason", "ranked reason", "leaf", "threshold"],
+)
+def test_any_one_edit_of_a_tree_fails_the_probes(duck, pattern, change, tmp_path):
+    export = Export(tmp_path, full_model(2, classes=tuple("abcd")), top_reasons=2, **IN_WORDS)
+    for macros in edits(export.macros, pattern, change):
+        assert duck.run(export.sql("churn_probes", macros))
+
+
+@pytest.mark.parametrize(
+    ("options", "pattern", "change"),
+    [
+        ({}, *NUMBER),
+        ({}, r'(?<=" )(<=|>) 0', lambda test: test.replace("0", "1")),
+        ({"leaf": True}, r"- 1(?= AS leaf)", lambda _: "- 2"),
+        ({"reasons": True}, r"x0 (raises|lowers)", str.upper),
+    ],
+    ids=["value", "threshold", "leaf", "reason"],
+)
+def test_any_one_edit_of_an_ensemble_fails_the_probes(duck, options, pattern, change, tmp_path):
+    def with_steps(tree, steps):
+        return replace(
+            tree, nodes=tuple(replace(x, value=(y,)) for x, y in zip(tree.nodes, steps, strict=True))
+        )
+
+    base, steps = full_model(2, classes=TWO), np.random.default_rng(1).uniform(-1, 1, (2, 7))
+    steps[:, :5:4] = [0, 3]  # so that the first feature matters most, in either direction
+    steps[:, 1] = -3
+    trees = tuple(with_steps(base.tree, own.tolist()) for own in steps)
+    model = replace(base, trees=trees, combination="sum", link="logit", base_scores=(0.1234567,))
+    export = Export(tmp_path, model, **options)
+    for macros in edits(export.macros, pattern, change):
+        assert duck.run(export.sql("churn_probes", macros))
+
+
+def test_few_probes_reach_every_leaf_of_an_ensemble(monkeypatch):
+    monkeypatch.setattr(probe_rows, "MAX_PROBES", 200)
+    model = random_ensemble("mean", 30, 16)
+    names, probes = [x.name for x in model.used_features], probe_rows.make_probes(model)
+    rows = [dict(zip(names, probe, strict=True)) for probe in probes]
+    assert len(rows) <= 200
+    for member in map(model.member, range(30)):
+        assert {walk.walk(member, row) for row in rows} == set(member.tree.leaves)
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:No profile says")
+def test_each_adapter_gets_sql_that_parses_and_holds_each_tree_once(tmp_path):
+    feature = Feature("order", "integer", False)
+    model = with_bands(random_ensemble("softmax", 3, 3, classes=tuple("abc"), features=[feature]), 1)
+    macros, scores, _, *tests = to_dbt(
+        model, project(tmp_path), "churn", "customers", max_psi=0.1, probabilities=True, leaf=True
+    )
+    for adapter, key in ADAPTERS.items():
+        texts = [rendered(x, macros.read_text(), adapter, customers="t", churn="c") for x in (scores, *tests)]
+        for text in texts:
+            assert sqlglot.parse_one(re.sub(r"(?<=\d)d\b", "", text), read=DBT_DIALECTS[key].name)
+        once = sum(
+            to_sql(model.member(i), DBT_DIALECTS[key].name, "leaf", fold_names=False).count("order")
+            for i in range(3)
+        )
+        assert texts[0].count("order") == once
+
+
+def test_an_ensemble_that_does_not_fit_is_refused_with_a_size_that_does(monkeypatch, tmp_path):
+    monkeypatch.setitem(DBT_DIALECTS, "duckdb", replace(DBT_DIALECTS["duckdb"], max_query_bytes=9_000))
+    model = random_ensemble("logit", 40, 4, classes=TWO, features=FEATURES[:3])
+    with pytest.raises(LimitError, match=r"These 40 trees take .* allows 9,000") as refusal:
+        Export(tmp_path, model)
+    assert not (tmp_path / "macros").exists()
+    fitting = int(re.search(r"n_estimators=(\d+)", str(refusal.value))[1])
+    export = Export(tmp_path, replace(model, trees=model.trees[:fitting]))
+    assert 6_000 < len(export.sql("churn_probes").encode()) <= 9_000
+
+
+@pytest.mark.parametrize("max_psi", [-0.1, float("nan"), float("inf"), "0.1", True])
+def test_a_limit_that_is_no_psi_is_refused(max_psi, tmp_path):
+    with pytest.raises(ParameterError, match="max_psi must be a number from 0"):
+        Export(tmp_path, full_model(1), max_psi=max_psi)
+
+
+def test_an_ensemble_with_no_record_of_its_scores_gets_no_drift_test(tmp_path):
+    with pytest.raises(LimitError, match="no record of its training rows' scores"):
+        Export(tmp_path, random_ensemble("mean"), max_psi=0.1)
+
+
+def test_the_command_adds_columns_and_a_drift_test_which_the_next_export_removes(tmp_path):
+    file, folder = tmp_path / "tree.json", project(tmp_path, {"type": "duckdb"})
+    storage.save(full_model(2), file, False)
+    export = ["export", file, "--dbt", folder, "--name", "churn", "--ref", "customers"]
+    test, described = folder / "tests" / "churn_drift.sql", folder / "models" / "churn.yml"
+
+    assert run_command([*export, "--probabilities", "--reasons", "--leaf", "--max-psi", "0"]).status == 0
+    names = re.findall(r"  - name: (\w+)", described.read_text())
+    assert names == ["prediction", *(f"probability_{x}" for x in "abc"), "reason", "leaf", "x0", "x1"]
+    assert test.exists()
+    run_command(export)
+    assert not test.exists()
+    test.write_text("-- mine")
+    run_command(export)
+    assert test.read_text() == "-- mine"
+    assert "--max-psi needs --dbt" in run_command(["export", file, "--max-psi", "0.1"]).stderr
