@@ -73,20 +73,35 @@ def segments(model: Model, by: pd.DataFrame) -> Markup:
     )
 
 
-def shares(places: pd.DataFrame) -> Markup:
-    """Draw each leaf's or band's share of the rows, against its share of the training rows."""
-    kind = "leaf" if "leaf" in places else "band"
-    names = places["leaf"] if "leaf" in places else range(1, len(places) + 1)
+def leaf_shares(leaves: pd.DataFrame) -> Markup:
+    """Draw each leaf's share of the rows, against its share of the training rows."""
     marks = [
-        Mark(x, y, f"{kind} {name}: {cells.percent(x)} in training, {cells.percent(y)} here")
-        for name, x, y in zip(names, places["training_share"], places["share"], strict=True)
+        Mark(before, now, f"leaf {leaf}: {_both_shares(before, now)}")
+        for leaf, before, now in leaves[["leaf", "training_share", "share"]].itertuples(index=False)
     ]
-    values = [0, *places["training_share"], *places["share"]]
+    values = [0, *leaves["training_share"], *leaves["share"]]
     across, up = (linear_axis(name, values, percent=True) for name in ("in training", "here"))
     steady = Series("no change", OTHER, [Mark(0, 0), Mark(up.ticks[-1], up.ticks[-1])], is_dashed=True)
     return chart(
-        "Share of the rows", across, up, [Series(f"a {kind}", OBSERVED, marks, is_joined=False), steady]
+        "Share of the rows", across, up, [Series("a leaf", OBSERVED, marks, is_joined=False), steady]
     )
+
+
+def band_shares(bands: pd.DataFrame) -> Markup:
+    """Draw each band's share of the rows and of the training rows, in order of score."""
+    pairs = list(enumerate(zip(bands["training_share"], bands["share"], strict=True), 1))
+    here = [Mark(band, now, f"band {band}: {_both_shares(before, now)}") for band, (before, now) in pairs]
+    training = [Mark(band, before) for band, (before, _) in pairs]
+    return chart(
+        "Share of the rows",
+        linear_axis("band of scores, lowest first", [1, len(bands)], whole=True),
+        linear_axis("share", [0, *bands["training_share"], *bands["share"]], percent=True),
+        [Series("here", OBSERVED, here), Series("in training", OTHER, training, is_dashed=True)],
+    )
+
+
+def _both_shares(before: float, now: float) -> str:
+    return f"{cells.percent(before)} in training, {cells.percent(now)} here"
 
 
 def _observed(model: Model, groups: pd.DataFrame, places: list[float], names: list[str]) -> list[Mark]:

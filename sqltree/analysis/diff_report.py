@@ -69,9 +69,8 @@ class Diff(Figures):
         if "mean_shift" in self:
             before, after, shift = (cells.rate(new, self[x]) for x in ("old_mean", "new_mean", "mean_shift"))
             shift = shift.replace("%", " points")
-            lines.append(
-                f"{self._score_name()}: {before} on average, now {after}. The mean shift is {shift}."
-            )
+            means = f"{self._score_name()}: {before} on average, now {after}."
+            lines.append(f"{means} It moves by {shift} for the average row, up or down.")
         return lines
 
     def _score_name(self) -> str:
@@ -91,31 +90,30 @@ class Diff(Figures):
     def _leaves(self, most: int | None) -> Block:
         shown = self.leaves.head(most or len(self.leaves))
         lines = [
-            ["leaf", "was", "now", "rule" + f"; in brackets, {self._score_name()}" * bool(self._new.classes)]
+            [str(leaf["new_leaf"]), self._answer(leaf, "old"), self._answer(leaf, "new"), leaf["reason"]]
+            for leaf in shown.to_dict("records")
         ]
-        for leaf in shown.to_dict("records"):
-            lines.append(
-                [str(leaf["new_leaf"]), self._answer(leaf, "old"), self._answer(leaf, "new"), leaf["reason"]]
-            )
+        rule = f"rule; in brackets, {self._score_name()}" if self._new.classes else "rule"
         rest = cells.rest(len(self.leaves), len(shown), "more leaf", "more leaves", "leaves")
-        return (
-            Table(lines, left={1, 2, 3}, name="Leaves that answer otherwise", after=rest)
-            if len(shown)
-            else ""
-        )
+        name = "Leaves that answer otherwise"
+        return Table([["leaf", "was", "now", rule], *lines], {1, 2, 3}, name, after=rest) if lines else ""
 
     def _moves(self, most: int | None) -> Block:
         changed = self.moves[self.moves["changed"]]
         shown = changed.head(most or len(changed))
-        lines = [
-            ["rows", "share", "", "prediction", "rule" * ("old_reason" in shown or "new_reason" in shown)]
-        ]
+        has_rules = not (self._old.is_ensemble and self._new.is_ensemble)
+        lines = [["rows", "share", *(["", "prediction", "rule"] if has_rules else ["from", "to"])]]
         for move in shown.to_dict("records"):
-            size = [describe_rows(move["rows"]), percent(move["share"])]
-            lines.append([*size, "from", self._answer(move, "old"), move.get("old_reason", "")])
-            lines.append(["", "", "to", self._answer(move, "new"), move.get("new_reason", "")])
+            size = describe_rows(move["rows"]), percent(move["share"])
+            old, new = self._answer(move, "old"), self._answer(move, "new")
+            if has_rules:
+                lines.append([*size, "from", old, move.get("old_reason", "")])
+                lines.append(["", "", "to", new, move.get("new_reason", "")])
+            else:
+                lines.append([*size, old, new])
         rest = cells.rest(len(changed), len(shown), "smaller move", "smaller moves", "moves")
-        table = Table(lines, left={3, 4}, name="Rows that change prediction", after=rest, can_sort=False)
+        left = {3, 4} if has_rules else {2, 3}
+        table = Table(lines, left, "Rows that change prediction", after=rest, can_sort=False)
         return table if len(shown) else ""
 
 
@@ -136,13 +134,7 @@ def _features(features: pd.DataFrame, most: int | None) -> Block:
     lines = [["feature", "splits", "now", "importance", "now"]]
     for own in shown.to_dict("records"):
         counts = f"{own['old_splits']:,}", f"{own['new_splits']:,}"
-        lines.append(
-            [
-                describe_name(own["feature"]),
-                *counts,
-                percent(own["old_importance"]),
-                percent(own["new_importance"]),
-            ]
-        )
+        shares = percent(own["old_importance"]), percent(own["new_importance"])
+        lines.append([describe_name(own["feature"]), *counts, *shares])
     rest = cells.rest(len(features), len(shown), "steadier feature", "steadier features", "features")
     return Table(lines, name="Features", after=rest)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from sqltree.analysis import metrics, rates
-from sqltree.analysis.drift_report import Drift
+from sqltree.analysis.drift_report import STANDARD_ERRORS, Drift
 from sqltree.engines.base import Workspace
 from sqltree.errors import DataError
 from sqltree.model import Feature, Groups, Model, Value
@@ -22,9 +22,8 @@ from sqltree.queries.scores import followed_class
 from sqltree.sql.build import column, integer
 from sqltree.wording.reasons import describe_rules
 
-# A rate has moved if it has changed by this much, and by this many standard errors.
+# A rate has moved if it has changed by this much, and by more than chance explains.
 LEAST_MOVE = 0.01
-STANDARD_ERRORS = 3
 
 # PostgreSQL allows 1,664 columns in a result, and a feature takes two.
 FEATURES_A_QUERY = 500
@@ -35,7 +34,7 @@ _Levelled = Sequence[tuple[Feature, Sequence[Value]]]
 
 
 def measure_drift(model: Model, space: Workspace, rows: UserRows, present: Mapping[int, Feature]) -> Drift:
-    """`present` has the columns of the features that the rows hold, by their positions in the model."""
+    """Compute the PSI and each feature's rates. `present` has the rows' features, by position."""
     count, features = _features(model, space, rows, present)
     places, expected = (_bands if model.is_ensemble else _leaves)(model, space, rows)
     training = places["training_rows"].sum()
@@ -59,12 +58,13 @@ def _leaves(model: Model, space: Workspace, rows: UserRows) -> tuple[pd.DataFram
     for some in fragments(tree, rows, {}, space.engine.constants):
         found = space.fetch(queries.node_rows(some), "Count the rows of each leaf.")
         reached.update({int(node): count for node, count in found})
-    nodes, rules = sorted({*tree.leaves, *reached}), describe_rules(tree)
+    trained, rules = queries.training_rows(model), describe_rules(tree)
+    nodes = sorted({*tree.leaves, *reached, *(node for node, count in trained.items() if count)})
     leaves = pd.DataFrame(
         {
             "leaf": nodes,
             "prediction": [tree.prediction(i) for i in nodes],
-            "training_rows": [0.0 if tree.nodes[i].children else float(tree.nodes[i].rows) for i in nodes],
+            "training_rows": [trained.get(i, 0.0) for i in nodes],
             "rows": [float(reached[i]) for i in nodes],
             "reason": [rules[i] for i in nodes],
         }

@@ -10,19 +10,25 @@ from sqltree.analysis import cells
 from sqltree.analysis.cells import figure, percent
 from sqltree.analysis.figures import Figures
 from sqltree.display.blocks import Block, Table
+from sqltree.display.overview import MOST_NAMED
 from sqltree.model import Model
 from sqltree.queries.scores import followed_class
 from sqltree.wording import captions
 from sqltree.wording.phrases import (
     counted,
     describe_levels,
+    describe_list,
     describe_name,
     describe_prediction,
     describe_rows,
 )
 
 # The usual reading of a PSI in credit scoring: each verdict, and the figure that it holds below.
-_VERDICTS = {"stable": 0.1, "a moderate shift": 0.25, "a large shift": math.inf}
+STABLE_PSI = 0.1
+_VERDICTS = {"stable": STABLE_PSI, "a moderate shift": 0.25, "a large shift": math.inf}
+
+# A change of fewer standard errors than this is put down to chance.
+STANDARD_ERRORS = 3
 
 
 class Drift(Figures):
@@ -56,8 +62,8 @@ class Drift(Figures):
 
 
 def _headlines(model: Model, result: Drift) -> list[str]:
-    verdict = next(words for words, limit in _VERDICTS.items() if result.psi < limit)
-    lines = [f"PSI {figure(result.psi)}: {verdict}. Chance alone gives about {figure(result.chance_psi)}."]
+    chance = f"Chance alone gives about {figure(result.chance_psi)}."
+    lines = [f"PSI {figure(result.psi)}: {_verdict(result)}. {chance}"]
     if "expected" in result:
         event = followed_class(model)
         name = (
@@ -67,7 +73,22 @@ def _headlines(model: Model, result: Drift) -> list[str]:
         )
         before, now = cells.rate(model, result.training_expected), cells.rate(model, result.expected)
         lines.append(f"{name}: {before} in training, {now} here.")
+    if moved := [describe_name(x) for x in result.features["feature"][result.features["moved"]]]:
+        names = describe_list(moved) if len(moved) <= MOST_NAMED else f"{len(moved):,} features"
+        lines.append(f"The rate of missing or unseen values has moved in {names}.")
+    elif model.is_ensemble and result.psi >= STABLE_PSI:
+        lines.append("An ensemble is surest of its training rows, so even new rows like them get some PSI.")
     return lines
+
+
+def _verdict(result: Drift) -> str:
+    """Word the PSI. With few rows for each leaf, a large one may be chance."""
+    groups = result.leaves if "leaves" in result else result.bands
+    # By chance, the PSI is a multiple of a chi-squared variable with these degrees of freedom.
+    freedom = max((groups["training_rows"] > 0).sum() - 1, 1)
+    if STABLE_PSI <= result.psi <= result.chance_psi * (1 + STANDARD_ERRORS * math.sqrt(2 / freedom)):
+        return "too few rows to tell"
+    return next(words for words, limit in _VERDICTS.items() if result.psi < limit)
 
 
 def _features(model: Model, features: pd.DataFrame) -> Block:
@@ -108,9 +129,8 @@ def _bands(model: Model, bands: pd.DataFrame) -> Block:
 
 
 def _band_name(model: Model, low: float, high: float) -> str:
-    if (
-        model.classes and followed_class(model) is None
-    ):  # the score is a class's position plus its probability
+    if model.classes and followed_class(model) is None:
+        # The score is a class's position plus its probability.
         low, high = 0 if math.isnan(low) else low, len(model.classes) if math.isnan(high) else high
         first, last = int(low), math.ceil(high) - 1
         ends = [(model.classes[first], low - first), (model.classes[last], high - last)]

@@ -79,13 +79,11 @@ def _quality(model: Model, result: Evaluation) -> str:
 
 
 def _drift(model: Model, result: Drift) -> Finding:
-    _, headlines, *blocks = Drift(model, **_with_whole_rules(result, "leaves", {"": model}))._blocks(
-        MOST_LINES
-    )
+    figures = _with_whole_rules(result, "leaves", {"": model})
+    _, headlines, *blocks = Drift(model, **figures)._blocks(MOST_LINES)
     verdict = f"Drift, on {counted(result.rows, 'row', 'rows')}. " + str(headlines).replace("\n", " ")
-    return Finding(
-        "Drift", verdict, [charts.shares(result.bands if model.is_ensemble else result.leaves)], blocks
-    )
+    drawn = charts.band_shares(result.bands) if model.is_ensemble else charts.leaf_shares(result.leaves)
+    return Finding("Drift", verdict, [drawn], blocks)
 
 
 def _diff(old: Model, new: Model, result: Diff) -> Finding:

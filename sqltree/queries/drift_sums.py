@@ -7,6 +7,7 @@ from sqlglot import exp
 from sqltree.errors import LimitError
 from sqltree.model import Feature, Model, ScoreBand, Value
 from sqltree.queries.answered import answered
+from sqltree.queries.expressions import end_nodes
 from sqltree.queries.predicates import Predicates, Region
 from sqltree.queries.prepare.user_rows import UserRows
 from sqltree.queries.scores import SCORE
@@ -18,6 +19,7 @@ EMPTY_SHARE = 1e-4
 
 
 def node_rows(fragments: Relation) -> exp.Query:
+    """Count the rows that end at each node."""
     return query("SELECT node, SUM(part) FROM :fragments AS fragments GROUP BY node", fragments=fragments)
 
 
@@ -26,6 +28,19 @@ def score_bands(model: Model) -> Sequence[ScoreBand]:
     if not (model.summary and model.summary.score_bands):
         raise LimitError("This model has no record of its training rows' scores. Refit it on those rows.")
     return model.summary.score_bands
+
+
+def training_rows(model: Model) -> dict[int, float]:
+    """Count the training rows in each band of an ensemble's score, or at each node where a row can end."""
+    if model.is_ensemble:
+        return {position: band.rows for position, band in enumerate(score_bands(model))}
+    nodes, counts = model.tree.nodes, dict[int, float]()
+    for index in end_nodes(model.tree):
+        # After a refit, rows may have stopped at a split that cannot place them.
+        node = nodes[index]
+        rest = node.rows - sum(nodes[child].rows for child in node.children)
+        counts[index] = 0.0 if node.split and node.split.missing != "stop" else float(rest)
+    return counts
 
 
 def band_of(value: Expr, bands: Sequence[ScoreBand]) -> Expr:
@@ -58,6 +73,7 @@ def gaps(rows: UserRows, features: Sequence[tuple[Feature, Sequence[Value]]]) ->
 
 
 def commonest_unseen(rows: UserRows, feature: Feature, levels: Sequence[Value], most: int) -> exp.Query:
+    """List a feature's commonest values that are not among its `levels`."""
     unseen = rows.where(_is_unseen(rows, feature, levels)).select([named(rows.value(feature), "label")])
     template = """SELECT label
         FROM (SELECT label, COUNT(*) AS n FROM :unseen AS unseen GROUP BY label) AS counted

@@ -58,6 +58,11 @@ def test_an_ensembles_psi_is_over_bands_of_its_score(name):
     assert result.training_expected == pytest.approx(before.mean(), rel=0.02)
 
 
+def test_a_psi_that_chance_explains_is_not_called_a_shift():
+    result = fitted("regression").drift(loans(2, rows=25))
+    assert result.psi > 0.25 and "too few rows to tell" in str(result)
+
+
 def test_a_class_weighted_tree_expects_the_real_rate():
     result = fitted("cart-balanced").drift(TRAINING)
     rate = (TRAINING.status == "bad").mean()
@@ -74,7 +79,8 @@ def test_an_emptied_and_a_lower_cased_column_are_named(name):
     assert (features.missing.income, features.missing.region) == (1, rows.region.isna().mean())
     assert features.unseen.region == rows.region.notna().mean()
     assert features.unseen_levels.region[0] == rows.region.mode()[0].lower()
-    assert result.psi > 0.25 and "a large shift" in str(result) and "such as" in str(result)
+    for words in ("a large shift", "has moved in income and region", "such as {"):
+        assert words in str(result)
 
 
 def test_a_feature_that_no_split_reads_may_be_absent():

@@ -106,6 +106,15 @@ def test_a_leaf_with_no_row_answers_as_its_parent(name):
     assert refitted.to_text() and refitted.to_html()
 
 
+@pytest.mark.filterwarnings("ignore:No row reaches")
+def test_rows_that_id3_cannot_place_stop_where_they_are_and_are_no_drift():
+    rows = LATER.assign(debts=LATER.debts + 2)
+    refitted = fitted("id3").refit(rows)
+    stopped = refitted.drift(rows).leaves.set_index("leaf").drop(list(refitted.model_.tree.leaves))
+    assert stopped.training_rows.sum() == stopped.rows.sum() == (rows.debts > 7).sum()
+    assert refitted.drift(rows).psi == 0
+
+
 @each("cart-classes", "boosting-classes")
 def test_a_class_that_the_rows_lack_keeps_its_place(name):
     with pytest.warns(sqltree.SqltreeWarning, match="No row is of the class {a}"):

@@ -31,6 +31,13 @@ CUT = """(selector) => [...document.querySelectorAll(selector)].filter((e) => {
     || (e.matches("pre") && e.scrollHeight > e.clientHeight + 1);
 }).map((e) => e.outerHTML)"""
 
+# Lists the figures with no space in them that take more than one line.
+BROKEN_NUMBERS = """() => [...document.querySelectorAll("td.number, th.number")].filter((e) => {
+  const range = document.createRange();
+  range.selectNodeContents(e.lastChild?.lastChild ?? e);
+  return !e.textContent.includes(" ") && range.getClientRects().length > 1;
+}).map((e) => e.textContent)"""
+
 
 @pytest.fixture(scope="module")
 def fits(tmp_path_factory):
@@ -225,6 +232,18 @@ def test_an_evaluation_a_drift_and_a_diff_are_shown_whole(opened, page, tmp_path
     link = page.locator("#drift a").first
     link.click()
     assert is_in_view(page.locator(f"#node-{drift.leaves.leaf[drift.leaves.psi.idxmax()]}"))
+
+
+def test_a_phone_labels_wrapped_figures_and_breaks_no_number(opened, page, tmp_path):
+    tree, rows = opened
+    later = rows.tail(len(rows) // 10)
+    tree.plot(tmp_path / "page.html", evaluation=tree.evaluate(later), drift=tree.drift(later))
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.goto((tmp_path / "page.html").as_uri())
+    assert page.evaluate(BROKEN_NUMBERS) == []
+    cells = page.locator("#evaluation h3:text('Leaves') + * tbody tr").first.locator("td")
+    labels = cells.evaluate_all("(all) => all.map((e) => getComputedStyle(e, '::before').content)")
+    assert {'"training rows"', '"rows here"', '"observed"'} <= set(labels)
 
 
 def test_a_dark_screen_gets_a_dark_page(opened, page):

@@ -1,5 +1,6 @@
 """evaluate, drift, diff and refit must give DuckDB's figures on every training engine."""
 
+import os
 from functools import cache
 
 import pandas as pd
@@ -19,9 +20,12 @@ ROWS = pa.Table.from_pandas(
     preserve_index=False,
 )
 
-# A tree, and an ensemble to compare it with. The slower engines get only the first pair.
-PAIRS = [("c45", "forest"), ("regression", "boosting-poisson")]
-CASES = [(engine, pair) for engine in ENGINES for pair in PAIRS[: 1 if "spark" in engine else 2]]
+# A tree, and an ensemble to compare it with.
+PAIRS = [("cart", "forest"), ("c45", "boosting"), ("regression", "boosting-poisson")]
+
+# These take up to a second over each statement, so they get only the first pair unless SQLTREE_SLOW is set.
+SLOW_ENGINES = () if os.environ.get("SQLTREE_SLOW") else ("spark", "spark_connect", "trino")
+CASES = [(engine, pair) for engine in ENGINES for pair in (PAIRS[:1] if engine in SLOW_ENGINES else PAIRS)]
 KEEP_SCORES = ("duckdb", "sqlite", "postgres")
 
 

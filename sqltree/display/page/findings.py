@@ -23,16 +23,8 @@ def section(finding: Finding, lists: LevelLists) -> Markup:
 
 def _table(given: Table, lists: LevelLists) -> Markup:
     names = given.lines[0] if given.has_headings else [""] * len(given.lines[0])
-    lines, columns = given.lines[given.has_headings :], []
-    for position, name in enumerate(names):
-        is_long = name.startswith("rule") or any(len(line[position]) > LONGEST_WORDS for line in lines)
-        has_sentences = is_long and given.has_headings
-        columns.append(
-            Column(
-                name.strip(),
-                "number" if position not in given.left else "sentences" if has_sentences else "words",
-            )
-        )
+    lines = given.lines[given.has_headings :]
+    columns = [_column(given, position, name.strip()) for position, name in enumerate(names)]
 
     def cell(position: int, text: str) -> Cell:
         if position == 0 and names[0] == "leaf":
@@ -47,3 +39,12 @@ def _table(given: Table, lists: LevelLists) -> Markup:
         table(columns, cells, can_sort=given.can_sort and given.has_headings),
         paragraphs(filter(None, [given.after])),
     )
+
+
+def _column(given: Table, position: int, name: str) -> Column:
+    if position not in given.left:
+        return Column(name, "number")
+    is_long = name.startswith("rule") or any(len(line[position]) > LONGEST_WORDS for line in given.lines)
+    if not (is_long and given.has_headings):
+        return Column(name, "words")
+    return Column(name, "sentences" if name else "notes")

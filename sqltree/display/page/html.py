@@ -12,6 +12,7 @@ from sqltree.display.page.findings import section
 from sqltree.display.page.parts import LevelLists, paragraphs
 from sqltree.display.page.sql import sql
 from sqltree.display.pictures.curves import learning_curve, pruning_curve
+from sqltree.display.pictures.drawing import MOST_LEAVES_ACROSS
 from sqltree.display.pictures.markup import Markup, joined, tag
 from sqltree.display.pictures.svg import to_svg
 from sqltree.model import Model, NamedTree
@@ -70,7 +71,9 @@ def _of_ensemble(model: Model) -> dict[str, str]:
 
 
 def _picture(tree: NamedTree) -> Markup:
-    return tag("div", to_svg(with_levels_of_rules(tree), linked=True), class_="scroll")
+    # A phone hides a picture that grows sideways, of which it could show only an empty corner.
+    layout = "scroll sideways" if len(tree.leaves) > MOST_LEAVES_ACROSS else "scroll"
+    return tag("div", to_svg(with_levels_of_rules(tree), linked=True), class_=layout)
 
 
 def _pruning(tree: NamedTree) -> Markup:

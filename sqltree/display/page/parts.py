@@ -12,6 +12,9 @@ from sqltree.wording.phrases import LEVELS_ROOM
 # A table of more lines than this gets a box to filter them.
 MOST_LINES_UNFILTERED = 12
 
+# On a phone, a line of more short cells than this wraps, and each cell is labelled.
+MOST_CELLS_ACROSS = 6
+
 # Hidden levels that take more characters than this are written once, however many rules list them.
 LONGEST_REPEATED = 300
 
@@ -22,10 +25,10 @@ _LIST = re.compile(rf'{_QUOTED}|\{{((?:{_QUOTED}|[^"{{}}])*)\}}')
 
 
 class Column(NamedTuple):
-    """A table's column. One of "sentences" takes a line of its own on a narrow screen."""
+    """A table's column. On a narrow screen, "sentences" go above the other cells, and "notes" below."""
 
     name: str
-    holds: Literal["words", "number", "sentences"] = "number"
+    holds: Literal["words", "number", "sentences", "notes"] = "number"
 
 
 class Cell(NamedTuple):
@@ -88,6 +91,8 @@ def table(
     can_sort: bool = True,
 ) -> Markup:
     """Build a table that can sort by any column. With a `filter_name`, or many lines, it filters too."""
+    short = sum(column.holds in ("words", "number") for column in columns)
+    is_crowded = short > MOST_CELLS_ACROSS
 
     def cell(column: Column, given: Cell | str) -> Markup:
         content, key, style = given if isinstance(given, Cell) else Cell(given)
@@ -95,6 +100,7 @@ def table(
             "td",
             content,
             class_=column.holds,
+            data_name=(is_crowded and column.holds != "sentences" and column.name) or False,
             data_key=key is not None and repr(float(key)),
             style=style or False,
         )
@@ -105,9 +111,8 @@ def table(
     )
     body = (tag("tr", *map(cell, columns, line), id=ids[i] if ids else False) for i, line in enumerate(lines))
     head = tag("thead", tag("tr", *headings)) if any(column.name for column in columns) else ""
-    short = sum(column.holds != "sentences" for column in columns)
-    # On a phone, the lines of a "wide" table wrap; those of a "crowded" one hold four cells at most.
-    layout = "wide crowded" if short > 6 else "wide" if short > 4 or short < len(columns) else False
+    # On a narrow screen, the lines of a "wide" table wrap.
+    layout = "wide crowded" if is_crowded else "wide" if short > 4 or short < len(columns) else False
     whole = tag("table", head, tag("tbody", *body), class_=layout)
     if not filter_name and not (can_sort and len(lines) > MOST_LINES_UNFILTERED):
         return whole

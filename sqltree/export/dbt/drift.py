@@ -9,8 +9,8 @@ from sqlglot import exp
 from sqltree.dialects import Dialect
 from sqltree.export.outputs import Output
 from sqltree.model import Model
-from sqltree.queries.drift_sums import EMPTY_SHARE, band_of, score_bands
-from sqltree.queries.expressions import end_nodes, greatest
+from sqltree.queries.drift_sums import EMPTY_SHARE, band_of, score_bands, training_rows
+from sqltree.queries.expressions import greatest
 from sqltree.queries.fragments import fragments
 from sqltree.queries.prepare.user_rows import UserRows
 from sqltree.queries.scores import SCORE, followed_class
@@ -53,7 +53,7 @@ def psi_past(
     max_psi: float, model: Model, scored: Relation, columns: Mapping[Output, exp.Identifier], dialect: Dialect
 ) -> exp.Query:
     """Select the PSI of the `scored` rows, if it is above `max_psi`. `columns` names their outputs."""
-    counts = _training_rows(model)
+    counts = training_rows(model)
     whole = math.fsum(counts.values())
     shares = [[integer(i), literal(x / whole or EMPTY_SHARE, "float", dialect)] for i, x in counts.items()]
     if model.is_ensemble:
@@ -73,14 +73,6 @@ def psi_past(
     for quotient in past.find_all(exp.Div):
         quotient.set("typed", True)  # or sqlglot would cast what are doubles already
     return cast(exp.Query, with_spelled_doubles(past, dialect.double or "{}", all_digits=False))
-
-
-def _training_rows(model: Model) -> dict[int, float]:
-    """Count the training rows in each band of an ensemble's score, or at each node where a row can end."""
-    if model.is_ensemble:
-        return {position: band.rows for position, band in enumerate(score_bands(model))}
-    nodes = model.tree.nodes
-    return {i: 0.0 if nodes[i].children else nodes[i].rows for i in end_nodes(model.tree)}
 
 
 def _in_leaves(model: Model, rows: Relation, dialect: Dialect) -> exp.Query:
