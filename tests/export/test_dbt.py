@@ -27,9 +27,22 @@ from sqltree.model import Feature, Groups, Node, Split, Threshold, Tree
 from tests.support import walk, warehouses
 from tests.support.command import run_command
 from tests.support.dbt import project
-from tests.support.random_trees import FEATURES, assembled, chain_model, full_model, random_model, random_rows
+from tests.support.random_trees import (
+    CLASSES,
+    FEATURES,
+    assembled,
+    chain_model,
+    full_model,
+    random_ensemble,
+    random_model,
+    random_rows,
+    with_bands,
+)
 
-pytestmark = pytest.mark.usefixtures("no_profile_of_the_user")
+pytestmark = [
+    pytest.mark.usefixtures("no_profile_of_the_user"),
+    pytest.mark.filterwarnings("ignore:The source has its own"),
+]
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -94,23 +107,33 @@ def test_dbt_builds_the_models_and_catches_an_edit(adapter, dbt, request, tmp_pa
         "mixed": random_model(15, missing="spread", seed=1),
         "means": random_model(15, classes=(), seed=2),
         "single": random_model(1),
+        "worded": random_model(12, seed=3),
+        "boosted": with_bands(random_ensemble("softmax", classes=CLASSES[-3:]), 1, 2),
+    }
+    options = {
+        "worded": {"probabilities": True, "reasons": True, "leaf": True, "max_psi": 100},
+        "boosted": {"contributions": True, "max_psi": 100},
     }
     folder = project(tmp_path / "shop")  # with no profile yet, so the SQL is for every adapter
     to_dbt(models["plain"], folder, "plain", "prospects")
     project(folder, target)
     for name in list(models)[1:]:
-        to_dbt(models[name], folder, name, "prospects")
+        to_dbt(models[name], folder, name, "prospects", **options.get(name, {}))
     (folder / "models" / "prospects.sql").write_text(f"SELECT * FROM {schema}.raw")
     macro = to_dbt(chain_model(6, classes=tuple("abcdefgh")), folder, "edited", "numbers")[0]
     (folder / "models" / "numbers.sql").write_text("SELECT 1 AS x0")
     macro.write_text(macro.read_text().replace("<= 0 ", "< 0 ", 1))
+    macro = to_dbt(full_model(1), folder, "reworded", "numbers", reasons=True, max_psi=0.1)[0]
+    macro.write_text(macro.read_text().replace("x0 is missing", "x0 is unknown"))
 
     statuses = dbt(folder)
 
-    assert statuses.pop("edited_probes") == "fail"
-    assert statuses == dict.fromkeys([*models, "prospects", "edited", "numbers"], "success") | {
-        f"{name}_probes": "pass" for name in models
-    }
+    failed = ["edited_probes", "reworded_probes", "reworded_drift"]
+    passed = [f"{name}_probes" for name in models] + ["worded_drift", "boosted_drift"]
+    built = [*models, "prospects", "edited", "reworded", "numbers"]
+    assert statuses == (
+        dict.fromkeys(built, "success") | dict.fromkeys(passed, "pass") | dict.fromkeys(failed, "fail")
+    )
     warehouse = connect()
     with warehouse.connection:
         for name, model in models.items():
@@ -122,37 +145,36 @@ def test_dbt_builds_the_models_and_catches_an_edit(adapter, dbt, request, tmp_pa
 
 
 @pytest.mark.engine
-def test_the_example_project_scores_and_trains(dbt, tmp_path):
-    shutil.copytree(EXAMPLES, tmp_path / "examples")
-    folder = tmp_path / "examples" / "dbt"
-    rules_model = (folder / "models" / "penguin_rules.py").read_text()
-    scored_rows = 'tree.predict_table(dbt.ref("penguins")).to_pandas()'
-    (folder / "models" / "rescored.py").write_text(rules_model.replace("tree.to_rules()", scored_rows))
-    statuses = dbt(folder)  # its Python model needs sqltree in dbt's environment
-    assert statuses == {
-        "penguins": "success",
-        "penguin_species": "success",
-        "penguin_species_probes": "pass",
-        "penguin_rules": "success",
-        "rescored": "success",
-    }
+def test_the_example_project_trains_scores_tests_and_judges(dbt, tmp_path):
+    folder = shutil.copytree(EXAMPLES, tmp_path / "examples") / "dbt"
+    statuses = dbt(folder)  # its Python models need sqltree in dbt's environment
+    models = ["penguins", "penguin_species", "penguin_rules", "penguin_mass", "penguin_accuracy"]
+    tests = ["penguin_species_probes", "penguin_species_drift"]
+    assert statuses == dict.fromkeys(models, "success") | dict.fromkeys(tests, "pass")
     with duckdb.connect(folder / "penguins.duckdb") as connection:
-        scored, rules = (connection.table(name).df() for name in ("penguin_species", "penguin_rules"))
-        assert connection.table("rescored").df().prediction.tolist() == scored.prediction.tolist()
+        penguins, scored, rules, mass, accuracy = (connection.table(name).df() for name in models)
         counts = [
             connection.sql(f"SELECT COUNT(*) FROM penguins WHERE {rule}").fetchall()[0][0]
             for rule in rules.rule
         ]
-    assert (scored.prediction == scored.species).mean() > 0.95
     assert counts == rules.rows.tolist()
+    assert scored.equals(
+        sqltree.load(folder / "species.json").predict_table(penguins, True, True).to_pandas()
+    )
+    right = (scored.prediction == scored.species).groupby(scored.year).mean()
+    assert accuracy.accuracy.tolist() == pytest.approx(right.tolist())
+    assert list(mass) == [*penguins, "prediction", "reason"]
+    assert mass.prediction.corr(mass.body_mass_g) > 0.9
 
 
 def test_the_example_holds_what_an_export_writes_today(tmp_path):
     folder = shutil.copytree(EXAMPLES / "dbt", tmp_path / "dbt")
     before = contents(folder)
-    tree = sqltree.DecisionTreeClassifier(max_depth=3).fit(EXAMPLES / "penguins.csv", target="species")
-    tree.to_dbt(folder, name="penguin_species", ref="penguins")
-    assert contents(folder) == before
+    past = sqltree.connect().read(EXAMPLES / "penguins.csv").where("year < 2009")
+    fitted = sqltree.DecisionTreeClassifier(max_depth=2).fit(past, target="species", exclude=["year"])
+    for tree in (fitted, sqltree.load(folder / "species.json")):
+        tree.to_dbt(folder, "penguin_species", "penguins", probabilities=True, reasons=True, max_psi=0.1)
+        assert contents(folder) == before
 
 
 @pytest.mark.parametrize("missing", ["learn", "surrogate", "spread", "stop"])
@@ -324,7 +346,9 @@ def test_dbt_finds_columns_in_either_letter_case(dbt, postgres_url, monkeypatch,
         "up_cte": ephemeral + 'SELECT 1 "X0", 0 "X1"',
     }
     model = full_model(2, classes=tuple("abcd"))
-    to_dbt(model, folder, "up_scores", source="raw.up")
+    to_dbt(model, folder, "up_scores", source="raw.up", reasons=True, max_psi=100)
+    forest = with_bands(replace(model, trees=model.trees * 2, combination="mean"), 2)
+    to_dbt(forest, folder, "forest_scores", source="raw.up", max_psi=100)
     for name, sql in models.items():
         (folder / "models" / f"{name}.sql").write_text(sql)
         to_dbt(model, folder, f"{name}_scores", name, fold_names=True if name == "up_cte" else None)
@@ -332,7 +356,7 @@ def test_dbt_finds_columns_in_either_letter_case(dbt, postgres_url, monkeypatch,
     assert set(dbt(folder).values()) == {"success", "pass"}
     expected = walk.prediction(model, {"x0": 1, "x1": 0})
     assert expected != walk.prediction(model, {"x0": 0, "x1": 0})
-    for name in ("up", *models):
+    for name in ("up", "forest", *models):
         assert connection.execute(f"SELECT prediction FROM dbt_cases.{name}_scores").fetchall() == [
             (expected,)
         ]

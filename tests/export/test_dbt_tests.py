@@ -14,8 +14,7 @@ from sqltree.export.compiling import to_sql
 from sqltree.export.dbt import probe_rows
 from sqltree.export.dbt.exporting import to_dbt
 from sqltree.export.dbt.project import ADAPTERS, DBT_DIALECTS
-from sqltree.model import Feature, ScoreBand
-from sqltree.model.figures import FeatureSummary, TrainingSummary
+from sqltree.model import Feature
 from tests.support import walk, warehouses
 from tests.support.command import run_command
 from tests.support.dbt import project, rendered
@@ -26,6 +25,7 @@ from tests.support.random_trees import (
     random_ensemble,
     random_model,
     random_rows,
+    with_bands,
 )
 
 pytestmark = [
@@ -35,13 +35,6 @@ pytestmark = [
 
 TWO, THREE = ("no", "yes"), CLASSES[:3]
 IN_WORDS = {"probabilities": True, "reasons": True, "leaf": True}
-
-
-def with_bands(model, *edges):
-    """The model, as if 10, 20, 30... of its training rows had scored between these edges."""
-    bands = tuple(ScoreBand(edge, 10.0 * rank) for rank, edge in enumerate([*edges, None], start=1))
-    features = tuple(FeatureSummary(0) for _ in model.features)
-    return replace(model, summary=TrainingSummary(int(sum(x.rows for x in bands)), features, (), bands))
 
 
 EXPORTS = {

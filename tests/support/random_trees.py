@@ -6,7 +6,8 @@ from dataclasses import replace
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
-from sqltree.model import Feature, Groups, IsMissing, Model, Node, Split, Threshold, Tree
+from sqltree.model import Feature, Groups, IsMissing, Model, Node, ScoreBand, Split, Threshold, Tree
+from sqltree.model.figures import FeatureSummary, TrainingSummary
 
 LEVELS = (
     "O'Neil", "a\\b", "{{ x }}", "${y}", "100%", "NULL", "", "line\nbreak", "雨", "a", "A", "a ",
@@ -74,6 +75,13 @@ def random_ensemble(kind, trees=6, leaves=8, *, classes=(), step=1.0, features=F
         return replace(model, algorithm="forest", combination="mean")
     starts = tuple(rng.uniform(-1, 1) for _ in range(len(classes) if kind == "softmax" else 1))
     return replace(model, algorithm="boosting", combination="sum", link=kind, base_scores=starts)
+
+
+def with_bands(model, *edges):
+    """The model, as if 10, 20, 30... of its training rows had scored between these edges."""
+    bands = tuple(ScoreBand(edge, 10.0 * rank) for rank, edge in enumerate([*edges, None], start=1))
+    features = tuple(FeatureSummary(0) for _ in model.features)
+    return replace(model, summary=TrainingSummary(int(sum(x.rows for x in bands)), features, (), bands))
 
 
 def random_rows(count, *, features=FEATURES, nan=True, seed=0):

@@ -1,5 +1,2 @@
 {# Written by sqltree. The next export replaces this file. #}
-SELECT
-  s.*,
-  {{ penguin_species_prediction() }} AS prediction
-FROM {{ ref('penguins') }} s
+{{ penguin_species_scores(ref('penguins')) }}

@@ -6,6 +6,17 @@ models:
   columns:
   - name: prediction
     description: The most probable species, one of Adelie, Chinstrap, Gentoo.
+  - name: probability_Adelie
+    description: The probability that species is Adelie.
+    quote: true
+  - name: probability_Chinstrap
+    description: The probability that species is Chinstrap.
+    quote: true
+  - name: probability_Gentoo
+    description: The probability that species is Gentoo.
+    quote: true
+  - name: reason
+    description: The rule that this row meets, in words.
   - name: island
     description: Read by the tree, which was trained on text values. A level that training did not see counts as missing.
     quote: true
