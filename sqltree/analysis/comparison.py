@@ -2,7 +2,8 @@
 
 import math
 from collections import Counter
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -14,6 +15,19 @@ from sqltree.queries import move_sums
 from sqltree.queries.prepare.user_rows import UserRows
 from sqltree.queries.scores import followed_class
 from sqltree.wording.reasons import describe_rules
+
+
+class _Move(NamedTuple):
+    """The rows that share both models' nodes and classes. In regression, `moved_to` is the change's sign."""
+
+    old_node: int
+    new_node: int
+    old_class: int
+    moved_to: int
+    rows: int
+    old_sum: float
+    new_sum: float
+    distance: float
 
 
 def compare_rules(old: Model, new: Model) -> dict[str, Any]:
@@ -36,31 +50,39 @@ def compare_answers(old: Model, new: Model, engine: Engine, rows: UserRows) -> d
     found = engine.fetch(move_sums.moves(old, new, rows, events), "Count the rows by both models' answers.")
     if not found:
         raise DataError("The table is empty, or no row meets its condition. Give at least one row.")
-    has_scores, count = bool(events) or not new.classes, sum(int(row[4]) for row in found)
-    rules = [None if model.is_ensemble else describe_rules(model.named_tree) for model in (old, new)]
-    records = []
-    for old_node, new_node, old_class, moved_to, size, *sums, _ in sorted(found):
-        record: dict[str, Any] = {"rows": int(size), "share": int(size) / count}
-        sides = zip(
-            ("old", "new"), (old, new), (old_node, new_node), (old_class, moved_to), sums, rules, strict=True
-        )
-        for side, model, node, label, total, words in sides:
-            mean = model.tree.means[node] if words and not model.classes else total / int(size)
-            record[f"{side}_prediction"] = model.classes[label] if model.classes else mean
-            record |= {f"{side}_score": mean} if events else {}
-            record |= {f"{side}_leaf": node, f"{side}_reason": words[node]} if words else {}
-        is_changed = record["old_prediction"] != record["new_prediction"] if new.classes else moved_to != 0
-        records.append({"changed": is_changed, **record})
-    moves = pd.DataFrame(records).sort_values(
-        ["changed", "rows"], ascending=False, kind="stable", ignore_index=True
-    )
-    changed = int(moves["rows"][moves["changed"]].sum())
-    means = {
-        name: math.fsum(row[position] for row in found) / count
-        for position, name in enumerate(("old_mean", "new_mean", "mean_shift"), 5)
-        if has_scores
+    moves = sorted(_Move._make([*map(int, row[:5]), *map(float, row[5:])]) for row in found)
+    count = sum(move.rows for move in moves)
+    table = pd.DataFrame(_move_records(old, new, moves, count))
+    table = table.sort_values(["changed", "rows"], ascending=False, kind="stable", ignore_index=True)
+    changed = int(table["rows"][table["changed"]].sum())
+    figures: dict[str, Any] = {"rows": count, "changed": changed / count, "changed_rows": changed}
+    if events or not new.classes:
+        figures["old_mean"] = math.fsum(move.old_sum for move in moves) / count
+        figures["new_mean"] = math.fsum(move.new_sum for move in moves) / count
+        figures["mean_shift"] = math.fsum(move.distance for move in moves) / count
+    return figures | {"moves": table}
+
+
+def _move_records(old: Model, new: Model, moves: Sequence[_Move], count: int) -> Iterator[dict[str, Any]]:
+    has_events = shared_events(old, new) is not None
+    rules = {
+        side: describe_rules(model.named_tree)
+        for side, model in (("old", old), ("new", new))
+        if not model.is_ensemble
     }
-    return {"rows": count, "changed": changed / count, "changed_rows": changed, **means, "moves": moves}
+
+    def answer(side: str, model: Model, node: int, label: int, mean: float) -> dict[str, Any]:
+        number = mean if model.is_ensemble or model.classes else model.tree.means[node]
+        own: dict[str, Any] = {"prediction": model.classes[label] if model.classes else number}
+        own |= {"score": mean} if has_events else {}
+        own |= {"leaf": node, "reason": rules[side][node]} if side in rules else {}
+        return {f"{side}_{name}": value for name, value in own.items()}
+
+    for move in moves:
+        before = answer("old", old, move.old_node, move.old_class, move.old_sum / move.rows)
+        after = answer("new", new, move.new_node, move.moved_to, move.new_sum / move.rows)
+        changed = before["old_prediction"] != after["new_prediction"] if new.classes else move.moved_to != 0
+        yield {"changed": changed, "rows": move.rows, "share": move.rows / count, **before, **after}
 
 
 def shared_events(old: Model, new: Model) -> tuple[int, int] | None:

@@ -46,6 +46,7 @@ class Measurement:
         return metrics.r2(self._residuals(self._observations))
 
     def evaluate(self) -> Evaluation:
+        """Compute the metrics, the gains, and the figures of each leaf and segment."""
         self._check_weights()
         model, observed = self.model, self._observations
         if self.space.engine.stores_rows and not answers_by_leaf(model):  # elsewhere each use is a scan
@@ -190,6 +191,7 @@ class Measurement:
 
 
 def report_unlabelled(name: str, count: int, any_left: bool) -> None:
+    """Warn of the rows that have no target, or stop if there are no others."""
     if not any_left:
         raise DataError(f"No row has a value of {name!r} to compare with. Give rows whose target is known.")
     if count:

@@ -34,10 +34,9 @@ def of_classifier(
         for segment, own in tallies.groupby("segment")
         if segment in ranked
     }
-    own_bands = ranked[EVERYTHING][
-        ranked[EVERYTHING]["k"] == (len(model.classes) if event is None else event)
-    ]
-    tables = {"per_class": per_class, "confusion_matrix": matrix, "gains": _gains(own_bands, None)}
+    followed = len(model.classes) if event is None else event  # past the classes is the predicted one
+    gains = _gains(bands[(bands["segment"] == EVERYTHING) & (bands["k"] == followed)], None)
+    tables = {"per_class": per_class, "confusion_matrix": matrix, "gains": gains}
     if not model.is_ensemble:
         by_node = sums.groupby("node")[["wrong", "weight"]].sum()
         tables["leaves"] = _leaves(model, sums, by_node["wrong"] / by_node["weight"], None)
@@ -53,6 +52,7 @@ def of_classifier(
 
 
 def of_regressor(model: Model, residuals: pd.DataFrame, bands: pd.DataFrame) -> dict[str, Any]:
+    """Compute a regressor's figures."""
     origin = training_mean(model)
     sums, tables = recentred(residuals, origin), {"gains": _gains(bands, origin)}
     parts = {segment: _regression(own) for segment, own in residuals.groupby("segment")}
@@ -96,7 +96,7 @@ def r2(residuals: pd.DataFrame) -> float:
 
 
 def training_mean(model: Model) -> float:
-    """Give a number amid a regression's targets. Sums are taken from it, so that they lose no digits."""
+    """Give about the mean of a regression's training targets. Sums taken from it lose no digits."""
     if model.combination != "sum":
         return float(model.trees[0].nodes[0].value[0])
     return math.exp(model.base_scores[0]) if model.link == "log" else float(model.base_scores[0])

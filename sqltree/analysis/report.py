@@ -77,12 +77,9 @@ def _classification(model: Model, result: Evaluation) -> list[Block]:
         own = result.per_class[name].fillna(0).iloc[model.classes.index(rare)]
         return [figure(result[name]), f"{scope}; {figure(own)} of {_class_name(model, rare)}, the rare class"]
 
+    commonest = f"the commonest class alone gets {figure(baseline['accuracy'])}"
     metrics = [
-        [
-            "accuracy",
-            figure(result.accuracy),
-            f"the commonest class alone gets {figure(baseline['accuracy'])}",
-        ],
+        ["accuracy", figure(result.accuracy), commonest],
         ["precision", *with_rare("precision")],
         ["recall", *with_rare("recall")],
         ["F1", *with_rare("f1")],
@@ -115,12 +112,12 @@ def _never_predicted(model: Model, result: Evaluation, label: Value | None) -> s
     if label is None or result.confusion_matrix.iloc[:, model.classes.index(label)].any():
         return ""
     name, threshold = _class_name(model, label), terms.parameter("decision_threshold")
-    remedy = (
-        f"a lower {threshold}" if model.event is not None else f"{terms.setting('positive_class', label)}"
-    )
+    remedy = f"a lower {threshold}"
+    if model.event is None:
+        remedy = f"{terms.setting('positive_class', label)} and a low {threshold}"
     return (
         f"No row is predicted to be {name}, so accuracy says little. Rank the rows by its probability,\n"
-        f"or fit with {remedy}{f' and a low {threshold}' * (model.event is None)}."
+        f"or fit with {remedy}."
     )
 
 
@@ -194,12 +191,11 @@ def _compared(model: Model, group: Mapping[Hashable, Any]) -> list[str]:
 
 
 def _direction(group: Mapping[Hashable, Any]) -> str:
-    rounding = abs(group["expected"]) * 1e-9
-    return (
-        "↑"
-        if group["expected"] + rounding < group["low"]
-        else "↓" * (group["expected"] - rounding > group["high"])
-    )
+    """Give an arrow if the whole observed interval is above or below the expected figure."""
+    expected, rounding = group["expected"], abs(group["expected"]) * 1e-9
+    if expected + rounding < group["low"]:
+        return "↑"
+    return "↓" if expected - rounding > group["high"] else ""
 
 
 def _notes(model: Model, result: Evaluation, *, is_weighted: bool) -> list[str]:

@@ -20,7 +20,7 @@ MOST_DATES = 36
 
 
 class Segments(NamedTuple):
-    """`number` gives a row the position of its label, from 1. The last, None, is for a missing value."""
+    """Groups of rows. `number` gives a row the position of its label, from 1. The last, None, is for gaps."""
 
     name: str | None
     labels: tuple[Value | None, ...]
@@ -31,6 +31,7 @@ UNDIVIDED = Segments(None, (None,), integer(1))
 
 
 def find_segments(space: Workspace, rows: UserRows, by: Feature) -> Segments:
+    """Make a segment of each value of a column, or of each month if it has many dates."""
     value, is_time = rows.value(by), by.kind in TIME_KINDS
     most = MOST_DATES if is_time else MOST_SEGMENTS
     found = space.fetch(profile.labels(rows, value, most + 2), "List the segments.")

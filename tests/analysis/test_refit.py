@@ -67,6 +67,13 @@ def test_c45_spreads_gaps_by_the_new_rows_shares():
     assert left.rows == pytest.approx(len(LATER) * (LATER.income.dropna() <= root.split.test.value).mean())
 
 
+def test_c45_spreads_again_where_an_earlier_refit_had_no_rows():
+    with pytest.warns(sqltree.SqltreeWarning, match="No row reaches"):
+        emptied = fitted("c45").refit(LATER[LATER.income > 70])
+    assert any(node.split and not node.rows for node in emptied.model_.tree.nodes)
+    assert_same_figures(emptied.refit(TRAINING), fitted("c45"))
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("nodes_a_statement", [5_000, 10])
 def test_each_tree_of_a_forest_gets_all_the_rows(nodes_a_statement, monkeypatch):

@@ -23,37 +23,41 @@ ROWS = pa.Table.from_pandas(
 # A tree, and an ensemble to compare it with.
 PAIRS = [("cart", "forest"), ("c45", "boosting"), ("regression", "boosting-poisson")]
 
-# These take up to a second over each statement, so they get only the first pair unless SQLTREE_SLOW is set.
-SLOW_ENGINES = () if os.environ.get("SQLTREE_SLOW") else ("spark", "spark_connect", "trino")
-CASES = [(engine, pair) for engine in ENGINES for pair in (PAIRS[:1] if engine in SLOW_ENGINES else PAIRS)]
+# These take up to a second over each statement, so they get only a few models unless SQLTREE_SLOW is set.
+FEW = {"spark": PAIRS[:1], "trino": PAIRS[:1], "spark_connect": [("cart",)]}
+CASES = [
+    (engine, names)
+    for engine in ENGINES
+    for names in (PAIRS if os.environ.get("SQLTREE_SLOW") else FEW.get(engine, PAIRS))
+]
 KEEP_SCORES = ("duckdb", "sqlite", "postgres")
 
 
-def results(pair, source):
-    tree, ensemble = map(fitted, pair)
-    measured = [(model.evaluate(source, by="opened"), model.drift(source)) for model in (tree, ensemble)]
-    return [*measured[0], *measured[1], sqltree.diff(tree, ensemble, source)]
+def results(names, source):
+    models = list(map(fitted, names))
+    measured = [x.evaluate(source, by="opened") for x in models] + [x.drift(source) for x in models]
+    return [*measured, sqltree.diff(models[0], models[-1], source)]
 
 
 @cache
-def on_duckdb(pair):
-    return results(pair, ROWS)
+def on_duckdb(names):
+    return results(names, ROWS)
 
 
 @pytest.mark.parametrize(
-    ("site", "pair"), CASES, indirect=["site"], ids=lambda x: x if x in ENGINES else x[0]
+    ("site", "names"), CASES, indirect=["site"], ids=lambda x: x if x in ENGINES else x[0]
 )
-def test_each_engine_gives_the_same_figures_and_leaves_nothing_behind(site, pair):
+def test_each_engine_gives_the_same_figures_and_leaves_nothing_behind(site, names):
     table = site.load("loans", ROWS)
     before = site.state()
-    for found, expected in zip(results(pair, table), on_duckdb(pair), strict=True):
+    for found, expected in zip(results(names, table), on_duckdb(names), strict=True):
         assert list(found) == list(expected)
         for name, figure in expected.items():
             if isinstance(figure, pd.DataFrame):
                 pd.testing.assert_frame_equal(found[name], figure, rtol=1e-9, atol=1e-12, obj=name)
             else:
                 assert found[name] == pytest.approx(figure), name
-    for model in map(fitted, pair):
+    for model in map(fitted, names):
         if model.model_.combination == "sum" and site.name not in KEEP_SCORES:
             with pytest.raises(ParameterError, match="Boosting keeps each row's score"):
                 model.refit(table)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import reduce
+from typing import Literal
 
 from sqlglot import exp
 
@@ -23,6 +24,7 @@ NODES_A_STATEMENT = 5_000
 
 
 def refit_trees(model: Model, space: Workspace, target: Target, criterion: str) -> Model:
+    """Give each node the figures of the target's rows, and then its shrunk and bounded answer."""
     fixed_point = target.fixed_point(spreads=any(map(spreads, model.trees)))
     counter = _Counter(space, target, target.objective(criterion, fixed_point))
     if model.is_ensemble:
@@ -44,25 +46,27 @@ def with_figures(tree: Tree, objective: Objective, ends: Mapping[int, Totals]) -
         raise SourceChangedError
     nodes: list[Node] = []
     for index, node in enumerate(tree.nodes):
-        split = node.split
         if index in totals:
-            own = objective.node(totals[index])
-        else:  # a class's share is its parent's already
+            figures = objective.node(totals[index])
+        else:  # with no weight in any class, a node takes its parent's shares
             value = (0.0,) * objective.labels or nodes[tree.parents[index]].value
-            own = Node(0.0, 0.0, value, 0.0)
-            if split and split.missing == "spread":  # there are no shares to spread by, and one answer below
-                split = replace(split, missing=0)
-        nodes.append(replace(own, split=split, children=node.children))
+            figures = Node(0.0, 0.0, value, 0.0)
+            if node.split and node.split.missing == "spread":  # every branch gives the same answer
+                node = _with_missing(node, 0)
+        nodes.append(replace(figures, split=node.split, children=node.children))
     return Tree(tuple(nodes))
 
 
 class _Counter:
+    """Adds up the rows by the nodes where they end."""
+
     def __init__(self, space: Workspace, target: Target, objective: Objective) -> None:
         self._space, self._rows, self._objective = space, target.user_rows, objective
         self._values = {"target": target.outcome, "whole": target.stored_weight(objective.fixed_point.unit)}
 
     def tree(self, tree: NamedTree) -> Tree:
-        for depth in sorted({tree.depths[i] for i, node in enumerate(tree.nodes) if _spreads(node)}):
+        """Refit one tree. One that spreads gaps needs its new shares first, a level at a time."""
+        for depth in range(max(tree.depths)) if spreads(tree) else ():
             tree = self._with_shares(tree, depth)
         return with_figures(tree, self._objective, self._ends(tree))
 
@@ -70,9 +74,8 @@ class _Counter:
         """Refit these trees, in as few statements as the engine allows."""
         engine, sizes = self._space.engine, [len(tree.nodes) for tree in trees]
         if len(trees) == 1 or sum(sizes) <= NODES_A_STATEMENT:
-            rows = leaf_sums.in_each_tree(
-                replace(model, trees=tuple(trees)), self._rows, self._values, engine.constants
-            )
+            some = replace(model, trees=tuple(trees))
+            rows = leaf_sums.in_each_tree(some, self._rows, self._values, engine.constants)
             if engine.can_run(wanted := leaf_sums.totals(rows, self._objective)):
                 found = self._totals(wanted)
                 for number, tree in enumerate(trees):
@@ -89,20 +92,18 @@ class _Counter:
 
     def _with_shares(self, tree: NamedTree, depth: int) -> NamedTree:
         """Weigh the branches at one depth by the rows whose values are known, as C4.5 spreads the others."""
-        stump = list(tree.nodes)
-        for index, node in enumerate(tree.nodes):
-            if tree.depths[index] > depth:
-                stump[index] = as_leaf(node)
-            elif tree.depths[index] == depth and node.split and _spreads(node):
-                stump[index] = replace(node, split=replace(node.split, missing="stop"))
-        known, nodes = self._ends(replace(tree, nodes=tuple(stump))), list(tree.nodes)
-        for index, node in enumerate(tree.nodes):
-            # Where no row has a value, the old shares stay.
-            if tree.depths[index] == depth and any(child in known for child in node.children):
-                for child in node.children:
-                    nodes[child] = replace(
-                        nodes[child], weight=known[child].weight if child in known else 0.0
-                    )
+        level = [i for i, node in enumerate(tree.nodes) if node.split and tree.depths[i] == depth]
+        top = [as_leaf(node) if tree.depths[i] > depth else node for i, node in enumerate(tree.nodes)]
+        for index in level:
+            top[index] = _with_missing(top[index], "stop")
+        known, nodes = self._ends(replace(tree, nodes=tuple(top))), list(tree.nodes)
+        for index in level:
+            children = nodes[index].children
+            if not known.keys().isdisjoint(children):  # where no row has a value, the old shares stay
+                nodes[index] = _with_missing(nodes[index], "spread")
+                for child in children:
+                    weight = known[child].weight if child in known else 0.0
+                    nodes[child] = replace(nodes[child], weight=weight)
         return replace(tree, nodes=tuple(nodes))
 
     def _ends(self, tree: NamedTree) -> dict[int, Totals]:
@@ -116,5 +117,6 @@ class _Counter:
         return self._objective.read_totals(found, {row[0]: self._objective.no_rows for row in found})
 
 
-def _spreads(node: Node) -> bool:
-    return bool(node.split and node.split.missing == "spread")
+def _with_missing(node: Node, missing: int | Literal["spread", "stop"]) -> Node:
+    assert node.split
+    return replace(node, split=replace(node.split, missing=missing))
