@@ -5,12 +5,14 @@ from collections.abc import Collection, Sequence
 from sqlglot import exp
 
 from sqltree.dialects import Dialect
-from sqltree.sql.build import Expr, Relation, column, integer, joined_texts, named, select, table
+from sqltree.sql.build import Expr, Relation, column, integer, joined_texts, named, query, select, table
 
 SOURCE = "s"  # as select calls it
 
 # PostgreSQL allows 1,664 columns in a SELECT, and Oracle 1,000.
 _MAX_LATERAL_COLUMNS = 500
+
+_NO_CACHE = "sqltree_no_cache"
 
 
 class Inline:
@@ -56,9 +58,9 @@ class Steps(Inline):
         return _star([column(name) for name in self._helpers] if self.dialect.excludes_columns else [])
 
     def select(self, *values: Expr) -> exp.Select:
-        query = select(self._rows, *values)
-        query.set("joins", list(self.joins) or None)
-        return query
+        selected = select(self._rows, *values)
+        selected.set("joins", list(self.joins) or None)
+        return selected
 
     def _name(self, stem: str, number: int | None) -> str:
         name = f"sqltree_{stem}" if number is None else f"sqltree_{stem}_{number}"
@@ -82,13 +84,25 @@ class Steps(Inline):
         row = exp.Select(
             expressions=list(map(named, values.values(), values)),
             from_=exp.From(this=table(dialect.no_table)) if dialect.no_table else None,
-            # Without it, PostgreSQL would copy each expression to where it is read.
-            offset=exp.Offset(expression=integer(0)) if dialect.name == "postgres" else None,
         )
+        if dialect.name == "postgres":
+            self._fence(row)
         applies = dialect.lateral == "apply"
         lateral = exp.Lateral(this=exp.Subquery(this=row, alias=alias), cross_apply=applies or None)
         self.joins.append(exp.Join(this=lateral, kind=None if applies else "CROSS"))
         return [column(name, step) for name in values]
+
+    def _fence(self, row: exp.Select) -> None:
+        """Have PostgreSQL work out a step as it is written.
+
+        Without OFFSET it copies each expression to where it is read. It would also memoize the step, with a
+        key for every mention of a column, and fail past 1,664 keys. It cannot if one of them is JSON.
+        """
+        if not self.joins:
+            unhashable = query("SELECT CAST(NULL AS JSON) AS unhashable OFFSET 0")
+            self.joins.append(exp.Join(this=unhashable.subquery(_NO_CACHE), kind="CROSS"))
+        row.append("expressions", column("unhashable", _NO_CACHE))
+        row.set("offset", exp.Offset(expression=integer(0)))
 
 
 def _star(without: Sequence[Expr] = ()) -> Expr:

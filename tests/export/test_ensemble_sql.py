@@ -142,6 +142,17 @@ def test_a_thousand_trees_stay_within_the_engines_depth(warehouse, awkward):
     assert [row[1:] for row in found[:5]] == [near(walk.probabilities(model, row)) for row in rows[:5]]
 
 
+@pytest.mark.parametrize("warehouse", ["postgres"], indirect=True)
+@pytest.mark.engine
+def test_postgres_does_not_memoize_a_step_that_mentions_columns_thousands_of_times(warehouse):
+    model = random_ensemble("logit", 500, 6, classes=TWO, step=0.1, features=FEATURES[:3])
+    rows = random_rows(5) * 600  # repeats make a cache look worthwhile
+    table = warehouse.load(FEATURES, rows)
+    warehouse.connection.execute(f"ANALYZE {table}")
+    found = selected(warehouse, table, model, probabilities=True)
+    assert [row[1:] for row in found[:5]] == [near(walk.probabilities(model, row)) for row in rows[:5]]
+
+
 @pytest.mark.filterwarnings("ignore:This SQL reads")
 @pytest.mark.parametrize("dialect", DIALECTS)
 @pytest.mark.parametrize("kind", ["mean", "softmax"])

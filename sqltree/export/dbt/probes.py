@@ -90,7 +90,9 @@ class ProbeTest:
                 cells.append([*expected, *_cells(probe, self._features, dialect)])
         build = _unnested if dialect.unnests_structs else constant_rows
         table = build(cells, [*self._expected, *_headings(self._features, dialect)], "probes", dialect)
-        return _every_probe(table, *([exp.Alias(this=prediction, alias=self._actual)] if prediction else []))
+        rows = _every_probe(table, *([exp.Alias(this=prediction, alias=self._actual)] if prediction else []))
+        # With no LIMIT, ClickHouse plans the whole model once more for each row of the UNION.
+        return rows.limit(len(cells), copy=False) if dialect.name == "clickhouse" else rows
 
     def wrong_answers(self, rows: Relation, *, has_actual: bool, has_outputs: bool) -> exp.Query:
         """Select the `rows` in which `actual`, or one of the outputs, is not what is expected."""
