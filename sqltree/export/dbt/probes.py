@@ -101,6 +101,9 @@ class ProbeTest:
             tests += self._differences(self._checks[0]._replace(value=exp.Column(this=self._actual)), 0)
         if has_outputs:
             tests += [test for i, check in enumerate(self._checks) for test in self._differences(check, i)]
+        if has_outputs and self._dialect.name in ("spark", "databricks"):
+            # Spark would copy the whole model into each condition, but moves no filter past RAND.
+            rows = query("SELECT *, RAND() AS sqltree_fence FROM :rows AS fenced", rows=rows)
         return query("SELECT * FROM :rows AS scored WHERE :differs", rows=rows, differs=any_of(tests))
 
     def _differences(self, check: Check, position: int) -> list[Expr]:

@@ -1,5 +1,6 @@
 """Writes the bodies of an export's macros and tests, for one dialect at a time."""
 
+import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -27,6 +28,9 @@ from sqltree.sql.identifiers import scratch_name
 
 # Where a dialect has no room for all of an ensemble's probes, they are thinned to no fewer than this.
 _FEWEST_PROBES = 20
+
+# These engines score constant rows while they plan, which is slow for an ensemble.
+_MOST_PROBES = dict.fromkeys(("trino", "athena", "spark", "databricks"), 64)
 
 # Each stands for a Jinja tag, until the SQL around it has been escaped.
 _RELATION, _PREDICTION, _SCORES, _IF_PROBABILITIES, _END_IF = (scratch_name() for _ in range(5))
@@ -166,7 +170,8 @@ class Writer:
     def _most_probes(self, test: ProbeTest, dialect: Dialect, bytes_beside: int) -> str:
         """Write the probe test on as many probes as the dialect has room for."""
         *more, fewest = self._choices_of_probes
-        for probes in more:
+        most = _MOST_PROBES.get(dialect.name, math.inf) if self.model.is_ensemble else math.inf
+        for probes in (choice for choice in more if len(choice) <= most):
             with suppress(LimitError):
                 return self._probe_query(test, probes, dialect, bytes_beside)
         return self._probe_query(test, fewest, dialect, bytes_beside)

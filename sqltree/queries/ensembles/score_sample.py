@@ -46,7 +46,9 @@ def sampled_cells(
     )
 
 
-def _drawn(rows: Relation, profiles: Mapping[int, FeatureProfile], names: list[str], share: float) -> exp.Query:
+def _drawn(
+    rows: Relation, profiles: Mapping[int, FeatureProfile], names: list[str], share: float
+) -> exp.Query:
     """Draw rows by their values, each with the weight that it `stands_for`.
 
     Equal rows can only be drawn together. So n of them have n times the chance, and are scored once.

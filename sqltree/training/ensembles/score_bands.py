@@ -20,7 +20,9 @@ SAMPLE_ROWS = 20_000
 RESOLUTION = 2.0**-30
 
 
-def with_score_bands(model: Model, space: Workspace, target: Target, profiles: Sequence[FeatureProfile]) -> Model:
+def with_score_bands(
+    model: Model, space: Workspace, target: Target, profiles: Sequence[FeatureProfile]
+) -> Model:
     """Add the bands to an ensemble's summary. An engine that cannot score the model leaves them out."""
     assert model.summary
     used = set(model.used_features)
@@ -41,7 +43,9 @@ def with_score_bands(model: Model, space: Workspace, target: Target, profiles: S
     whole, bands = sum(weight for *_, weight in sums), []
     for (_, high, weight), above in zip(sums, [*sums[1:], None], strict=True):
         ends = [origin + cell / grid[1] for cell in (high + 0.5, above[0] - 0.5)] if above else []
-        bands.append(ScoreBand(_shortest_between(*ends) if ends else None, round(weight / whole * target.rows, 3)))
+        bands.append(
+            ScoreBand(_shortest_between(*ends) if ends else None, round(weight / whole * target.rows, 3))
+        )
     return replace(model, summary=replace(model.summary, score_bands=tuple(bands)))
 
 
