@@ -29,8 +29,8 @@ from sqltree.sql.identifiers import scratch_name
 # Where a dialect has no room for all of an ensemble's probes, they are thinned to no fewer than this.
 _FEWEST_PROBES = 20
 
-# These engines score constant rows while they plan, which is slow for an ensemble.
-_MOST_PROBES = dict.fromkeys(("trino", "athena", "spark", "databricks"), 64)
+# These engines take minutes over an ensemble and many rows of constants.
+_MOST_PROBES = {"trino": 64, "athena": 64}
 
 # Each stands for a Jinja tag, until the SQL around it has been escaped.
 _RELATION, _PREDICTION, _SCORES, _IF_PROBABILITIES, _END_IF = (scratch_name() for _ in range(5))
