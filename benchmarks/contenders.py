@@ -2,6 +2,8 @@
 
 import hashlib
 import resource
+import subprocess
+import sys
 import tempfile
 import time
 import warnings
@@ -13,15 +15,25 @@ import duckdb
 import lightgbm as lgb
 import numpy as np
 import pandas as pd
-from sklearn import metrics, tree
+from sklearn import ensemble, metrics, tree
 
 import sqltree
 from benchmarks.databases import loaded
 from benchmarks.tables import held_out
-from sqltree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor
+from sqltree import DecisionTreeClassifier
 from sqltree.engines.base import Engine
+from tests.support import oracles
 
 warnings.simplefilter("ignore", sqltree.SqltreeWarning)
+
+# By name, since a baseline commit may lack some.
+LEARNERS = {
+    "cart": "DecisionTreeClassifier",
+    "regression": "DecisionTreeRegressor",
+    "c45": "C45Classifier",
+    "forest": "RandomForestClassifier",
+    "boosting": "GradientBoostingClassifier",
+}
 
 
 @contextmanager
@@ -40,9 +52,7 @@ def measured():
 
 
 def ours(path, learner="cart", memory_limit=None, scored=True, **parameters):
-    kind = {"cart": DecisionTreeClassifier, "regression": DecisionTreeRegressor, "c45": C45Classifier}[
-        learner
-    ]
+    kind = getattr(sqltree, LEARNERS[learner])
     with tempfile.TemporaryDirectory() as spill, measured() as result:
         config = {"memory_limit": memory_limit, "temp_directory": spill}
         source = duckdb.connect(config=config).read_parquet(path) if memory_limit else path
@@ -71,6 +81,24 @@ def scikit_learn(path):
         X, y = _read(path)
         fitted = tree.DecisionTreeClassifier(max_depth=8, random_state=0).fit(X, y)
     return result | _described(fitted) | {"score": fitted.score(X, y)}
+
+
+def peer_ensemble(path, learner, **parameters):
+    """Fit scikit-learn's forest on all cores, or LightGBM's boosting."""
+    with measured() as result:
+        if learner == "forest":
+            fitted = ensemble.RandomForestClassifier(n_jobs=-1, random_state=0, **parameters)
+        else:
+            fitted = lgb.LGBMClassifier(force_col_wise=True, verbose=-1, **parameters)
+        fitted.fit(*_read(path))
+    return result | {"score": fitted.score(*_read(held_out(path)))}
+
+
+def prototype(path):
+    """Run the bare boosting script that is beside the checkout. It prints its own seconds first."""
+    script = oracles.FOLDER.parent / "boosting_prototype.py"
+    printed = subprocess.run([sys.executable, script, path], capture_output=True, text=True, check=True)
+    return {"seconds": float(printed.stdout.split()[0])}
 
 
 def small_fit(path, peer=False):
@@ -128,7 +156,7 @@ def mllib(path):
 
 def _described(fitted):
     """Give the number of leaves and, for sqltree, a digest of the model file."""
-    figures = {"leaves": fitted.get_n_leaves()}
+    figures = {"leaves": sum(each.get_n_leaves() for each in getattr(fitted, "estimators_", [fitted]))}
     if hasattr(fitted, "save"):
         with tempfile.TemporaryDirectory() as folder:
             fitted.save(file := Path(folder, "model.json"))

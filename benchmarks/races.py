@@ -11,7 +11,7 @@ class Entry(NamedTuple):
 
     @property
     def is_peer(self):
-        is_other_library = self.contender in ("lightgbm", "scikit_learn", "mllib")
+        is_other_library = self.contender in ("lightgbm", "scikit_learn", "mllib", "peer_ensemble", "prototype")
         return is_other_library or bool(self.options.keys() & {"peer", "pull"})
 
 
@@ -38,6 +38,20 @@ def on_engine(engine, rows):
     ]
 
 
+def against_ensemble(peer, settings, **options):
+    rows = table(10**6, held_out=10**5)
+    return [entry("sqltree", "ours", rows, **settings, **options), entry(peer, "peer_ensemble", rows, **settings)]
+
+
+def beyond_memory(settings):
+    return [
+        entry(f"{millions}M rows", "ours", table(millions * 10**6, held_out=10**5), memory_limit="1GB", **settings)
+        for millions in (10, 1)
+    ]
+
+
+BOOSTING = {"learner": "boosting", "n_estimators": 100, "max_depth": 6}
+FOREST = {"learner": "forest", "n_estimators": 30, "max_depth": 10}
 MILLION, FOUR_MILLION, NUMBERS = table(10**6), table(4 * 10**6), table(4 * 10**6, target="number")
 SMALL, ADULT, GAPS = table(1000, features=10), {"maker": "adult"}, table(10**6, gaps=0.05)
 
@@ -93,6 +107,16 @@ RACES = {
         entry("a sample of 2M rows", "ours", table(40 * 10**6, held_out=10**6), max_samples=2_000_000),
         entry("LightGBM on all 40M", "lightgbm", table(40 * 10**6, held_out=10**6)),
     ],
+    "auto": [entry('prune="auto"', "ours", ADULT, prune="auto"), entry("one fit", "ours", ADULT)],
+    "boosting": against_ensemble("LightGBM", BOOSTING),
+    "boosting-sampled": against_ensemble("LightGBM", BOOSTING, max_samples=100_000),
+    "boosting-small": [
+        entry("sqltree", "ours", table(10_000), **BOOSTING),
+        entry("prototype", "prototype", table(10_000)),
+    ],
+    "forest": against_ensemble("scikit-learn", FOREST),
+    "boosting-beyond-memory": beyond_memory(BOOSTING),
+    "forest-beyond-memory": beyond_memory(FOREST),
     "rows": [
         each._replace(label=f"{each.label}, {rows:,} rows")
         for rows in (10**4, 10**5, 3 * 10**5, 10**6, 4 * 10**6)

@@ -21,9 +21,15 @@ class Tuning:
     # In a smaller node, counting the rows costs less than subtracting the bins.
     min_subtracted_rows: int = 2000
 
+    # With fewer values than this (rows by features), boosting counts every node, and stores no histogram.
+    min_subtracted_packed_values: int = 600_000
+
     # From this many values in a level (rows by features), its histograms are stored before they are
     # read. From this many in the table, counts share their running sums.
     min_stored_values: int = 50_000
+
+    # Up to this many values, an exact search sorts all its candidates at once, on one thread.
+    max_streamed_values: int = 500_000
 
     # With this many rows for each feature, a GROUP BY a feature is quicker than one for all. But each
     # takes memory, so a table of more features than this always gets one for all.

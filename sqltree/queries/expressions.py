@@ -94,7 +94,9 @@ def most_probable_class(
     """
     classes = [literal(label, owner.target.kind, dialect) for label in owner.classes]
     event, keys = owner.event, ranked_by or shares
-    if event is None or owner.decision_threshold is None or len(classes) == 1:
+    if len(classes) == 1:
+        return classes[0]
+    if event is None or owner.decision_threshold is None:
         if len(classes) > 2:
             return _argmax(classes, keys, dialect)
         over_half = literal(0.5 + 0.5 / PROBABILITY_STEPS, "float", dialect)

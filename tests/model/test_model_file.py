@@ -168,7 +168,7 @@ ROOT_SPLIT = (*NODES, 0, "split")
         (("format_version",), 3, "newer sqltree.*Upgrade"),
         (("format_version",), ..., "no model file"),
         (("format",), "other", "at format"),
-        (("algorithm",), "forest", "newer sqltree.*'forest'"),
+        (("algorithm",), "jungle", "newer sqltree.*'jungle'"),
         (("parameters", "cp"), "big", "cp must be"),
         (("classes",), [0, 0], "listed twice"),
         (("classes",), ["a", "b"], "not of the target's kind"),

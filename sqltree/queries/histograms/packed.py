@@ -9,12 +9,17 @@ from sqlglot import exp
 
 from sqltree.model import Groups, Split, Threshold
 from sqltree.queries.histograms.histogram import HistogramFormat, among
-from sqltree.queries.prepare.layout import Field, Layout, columns_of, narrowed
+from sqltree.queries.prepare.layout import Field, Layout, columns_of, with_known_range
 from sqltree.sql.build import Expr, Relation, column, duckdb_query, duckdb_sql, named, pick, query, sql
 
 
 def bin_radix(layout: Layout) -> int:
     return max(field.mask for field in layout.bins) + 1
+
+
+def cells_a_node(layout: Layout) -> int:
+    """Give a power of two above every cell. A node's `number` is a multiple of it, so the two add by OR."""
+    return bin_radix(layout) << (len(layout.bins) - 1).bit_length()
 
 
 def field_table(layout: Layout) -> dict[str, list[int]]:
@@ -50,8 +55,8 @@ def numbered_rows(rows: Relation, number: Expr) -> exp.Query:
     )
 
 
-def root_histograms(layout: Layout, form: HistogramFormat, fields: Relation, roots: int) -> exp.Query:
-    """Make the histograms of the step `numbered_rows`, whose numbers are their roots'."""
+def own_histograms(layout: Layout, form: HistogramFormat, fields: Relation, nodes: int) -> exp.Query:
+    """Make the histograms of the step `numbered_rows`, whose numbers are those of their own nodes."""
     radix, bin_ = bin_radix(layout), sql("cell % :radix", radix=bin_radix(layout))
     if with_gaps := [index for index, field in enumerate(layout.bins) if field.has_gaps]:
         bin_ = sql("CASE WHEN :bin > 0 OR NOT :has_gaps THEN :bin END", bin=bin_, has_gaps=among(with_gaps))
@@ -61,11 +66,11 @@ def root_histograms(layout: Layout, form: HistogramFormat, fields: Relation, roo
                CAST(cell // :radix AS SMALLINT) AS feature, CAST(:bin AS INT) AS bin, :sums
         FROM :counts AS counts
         """,
-        cells=radix * len(layout.bins),
+        cells=cells_a_node(layout),
         radix=radix,
         bin=bin_,
         sums=form.each(":x"),
-        counts=_counts(layout, form, fields, roots),
+        counts=_counts(layout, form, fields, nodes),
     )
 
 
@@ -86,26 +91,22 @@ def child_histograms(layout: Layout, form: HistogramFormat, fields: Relation, pa
             LEFT JOIN :counts AS counts ON node_cell = parents.node * :cells + cell)
         WHERE weight > 0
         """,
-        cells=bin_radix(layout) * len(layout.bins),
+        cells=cells_a_node(layout),
         sums=sums,
         counts=_counts(layout, form, fields, parents),
     )
 
 
 def _counts(layout: Layout, form: HistogramFormat, fields: Relation, numbers: int) -> exp.Query:
-    cells, words = bin_radix(layout) * len(layout.bins), columns_of(layout.bins)
-    key = duckdb_sql(
-        "number * :cells + first_cell + ((:word >> shift) & mask)",
-        cells=cells,
-        word=pick(column("place"), dict(enumerate(words))),
-    )
+    word = pick(column("place"), dict(enumerate(columns_of(layout.bins))))
+    key = duckdb_sql("number | first_cell | ((:word >> shift) & mask)", word=word)
     sums: Sequence[Expr] = [
         named(sql("SUM(CAST(:x AS DOUBLE))", x=value or sql("1")), name)
         for name, value in form.row_amounts.items()
     ]
     return query(
         "SELECT :key AS node_cell, :sums FROM numbered_rows CROSS JOIN :fields AS fields GROUP BY 1",
-        key=narrowed(key, numbers * cells - 1),
+        key=with_known_range(key, numbers * cells_a_node(layout)),
         sums=sums,
         fields=fields,
     )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from sqlglot import exp
 
-from sqltree.sql.build import Expr, case, column, columns, named, pick, sql, total
+from sqltree.sql.build import Expr, case, column, columns, duckdb_sql, named, pick, sql, total
 
 WORD_BITS = 63
 
@@ -88,6 +88,12 @@ def narrowed(value: Expr, most: int) -> Expr:
     """Cast a whole number from 0 to DuckDB's smallest type for it. A wider key slows a GROUP BY greatly."""
     name = "UTINYINT" if most < 2**8 else "USMALLINT" if most < 2**16 else "BIGINT"
     return exp.Cast(this=value, to=exp.DataType(this=exp.DataType.Type[name]))
+
+
+def with_known_range(value: Expr, size: int) -> Expr:
+    """Tell DuckDB that a whole number is from 0 to below `size`, so that it groups in an array of that size."""
+    unsigned = "USMALLINT" if size < 2**16 else "UINTEGER"
+    return duckdb_sql(f"CAST(:value AS {unsigned}) % CAST(:size AS {unsigned})", value=value, size=size)
 
 
 def packed(loose: Sequence[Field], bin_counts: Mapping[int, int]) -> tuple[Field, ...]:

@@ -15,13 +15,13 @@ from sqltree.objectives.totals import Totals
 from sqltree.queries.histograms import packed
 from sqltree.queries.histograms.histogram import HistogramFormat
 from sqltree.queries.prepare.layout import Layout
-from sqltree.sql.build import Expr, Relation, case, column, integer, pick, reading
+from sqltree.sql.build import Expr, Relation, case, column, integer, pick, select, with_steps
 from sqltree.training.histograms.descent import Descent
 from sqltree.training.histograms.routing import foretold_totals, plan_moves
 from sqltree.training.histograms.source import HistogramSource, OpenNode
 from sqltree.training.histograms.stored_rows import StoredRows
 
-# Gives the query for a first level or a later one, in which rows have so many different numbers at most.
+# Gives a level's query, with or without subtraction, for rows that have at most so many different numbers.
 Queries = Callable[[bool, int], exp.Query]
 
 
@@ -30,8 +30,8 @@ def level_queries(space: Workspace, layout: Layout, form: HistogramFormat) -> Qu
     fields = space.engine.constants(packed.field_table(layout))
 
     @cache
-    def built(is_first: bool, numbers: int) -> exp.Query:
-        build = packed.root_histograms if is_first else packed.child_histograms
+    def built(subtracts: bool, numbers: int) -> exp.Query:
+        build = packed.child_histograms if subtracts else packed.own_histograms
         return space.engine.reusable(build(layout, form, fields, numbers))
 
     return built
@@ -48,11 +48,13 @@ class PackedSource(HistogramSource):
         self._levels: list[dict[int, tuple[Expr, int]]] = []
         self._kept: Relation | None = None
         self._is_counted = False
+        values = sum(root.stored_rows for root in self.roots) * len(rows.layout.bins)
+        self._subtracts = values >= rows.space.engine.tuning.min_subtracted_packed_values
 
     def histograms(self, open_nodes: Sequence[OpenNode]) -> Relation:
         if self._kept and self._is_counted:  # a second search of a level is for some of the same nodes
             return self._kept
-        numbers, steps = [node.number for node in open_nodes], dict[str, Relation]()
+        numbers, steps = [node.number for node in open_nodes], dict[str, exp.Query]()
         counted = dict(zip(numbers, numbers, strict=True))
         if self._kept:
             parents = {
@@ -61,10 +63,12 @@ class PackedSource(HistogramSource):
             counted = {self._smaller_child(parents[node]): parents[node] for node in numbers}
             children = [(node, parents[node], int(node in counted)) for node in numbers]
             constants = self._rows.space.engine.constants(by_column("child parent is_counted", children))
-            steps = {"parents": self._kept, "children": constants}
+            steps = {"parents": select(self._kept), "children": constants}
         rows = packed.numbered_rows(self._rows.relation, self._number(counted))
-        query = self._queries(not self._kept, 1 << max(counted.values()).bit_length())
-        wanted = reading(query, numbered_rows=rows, **steps)
+        query = self._queries(bool(self._kept), 1 << max(counted.values()).bit_length())
+        wanted = with_steps(query, numbered_rows=rows, **steps)
+        if not self._subtracts:
+            return wanted
         self._kept = self._scratch.replace(wanted, "histograms", "Sum the rows by node, feature and bin.")
         self._is_counted = True
         return self._kept
@@ -90,7 +94,8 @@ class PackedSource(HistogramSource):
 
     def _number(self, numbers: Mapping[int, int]) -> Expr:
         """Build the CASE that gives the rows of these nodes their numbers, and all other rows NULL."""
-        answers = {node: integer(number) for node, number in numbers.items()}
+        cells = packed.cells_a_node(self._rows.layout)
+        answers = {node: integer(number * cells) for node, number in numbers.items()}
         for level in reversed(self._levels):
             answers = {
                 node: case([(condition, answers.get(first) or exp.Null())], answers.get(first + 1))
