@@ -69,18 +69,13 @@ def main(results: Path) -> None:
     # One storm delays a whole day's flights, so random folds would flatter a large tree. Whole months
     # are held out instead. As the fold column, month is no feature: the later months would be new to it.
     # Splits on the hundred destinations gain little, and nobody can read them, so distance stands in.
-    heading("How large a tree holds up on months that it has not seen?")
-    tree = sqltree.DecisionTreeClassifier(
-        max_depth=6, min_samples_leaf=1_000, prune="cv_1se", cv="month"
-    ).fit(earlier, target="late", exclude=["dest"])
-    print(tree.pruning_table_.round(4).to_string(index=False))
-
-    heading("The tree")
+    heading("The tree that holds up on months that it has not seen")
+    tree = sqltree.DecisionTreeClassifier(prune="auto", cv="month", max_leaf_nodes=16, positive_class=True)
+    tree.fit(earlier, target="late", exclude=["dest"])
     print(tree.to_text())
 
     heading("October to December")
-    held_out = tree.evaluate(later)
-    print(held_out)
+    print(tree.evaluate(later, by="month"))
 
     heading("Why were flights flagged, and how many of them were late?")
     scored = tree.predict_table(later, probabilities=True, reasons=True).create_view("scored")
@@ -91,20 +86,12 @@ def main(results: Path) -> None:
     for flights, share_late, reason in flagged.to_pandas().itertuples(index=False):
         print(f"{flights:6,} flights, {share_late:.0%} late: {reason}")
 
-    # Pruning counts wrong labels, so it merges leaves that agree on the label and differ in risk.
-    heading("To rank flights by risk, limit the leaves instead")
-    risk = sqltree.DecisionTreeClassifier(max_leaf_nodes=10)
-    risk.fit(earlier, target="late", exclude=["dest", "month"])
-    print(risk.to_text())
-    print(f"\nAUC on later months: {risk.evaluate(later).auc:.3f}, against {held_out.auc:.3f} when pruned")
-
-    risk.save(results / "risk.json")
     tree.save(results / "late.json")
     tree.plot(results / "late.svg", replace=True)
     tree.plot(results / "late.html", replace=True)
     scored.write(results / "scored.parquet", replace=True)
     (results / "late.sql").write_text(tree.to_select("departures", dialect="postgres"), encoding="utf-8")
-    print(f"\nThe models, the picture, the page, the SQL and the scored flights are in {results}.")
+    print(f"\nThe model, the picture, the page, the SQL and the scored flights are in {results}.")
 
 
 if __name__ == "__main__":

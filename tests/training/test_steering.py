@@ -76,6 +76,16 @@ def test_a_monotone_tree_is_monotone_everywhere(parameters):
     assert np.diff(event).min() >= 0 and np.ptp(event) > 0.1
 
 
+def test_an_ordinal_split_lists_only_the_levels_that_reach_it():
+    table = pd.DataFrame({"grade": list("DCBA") * 2, "y": [9, 8, 1, 0] * 2})
+    tree = DecisionTreeRegressor(ordinal_features={"grade": list("DCBA")}).fit(table, target="y").model_.tree
+    assert [node.split.test.groups for node in tree.nodes if node.split] == [
+        (("D", "C"), ("B", "A")),
+        (("D",), ("C",)),
+        (("B",), ("A",)),
+    ]
+
+
 def test_an_ordinal_feature_is_cut_only_along_its_order():
     order = ["low", "mid", "high", "unseen", "top"]
     grades = ["low"] * 30 + ["mid"] * 30 + ["high"] * 30 + ["top"] * 2

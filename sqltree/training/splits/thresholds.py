@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from typing import Any
@@ -12,7 +12,7 @@ import numpy as np
 from sqltree.algorithms import Algorithm
 from sqltree.engines.base import Workspace
 from sqltree.errors import DataError
-from sqltree.model import Groups, Split, Test, Threshold, Tree
+from sqltree.model import Groups, Node, Split, Test, Threshold, Tree, Value
 from sqltree.queries.prepare.bins import bin_of, upper_edge
 from sqltree.training.prepare.encoding import Encoding
 from sqltree.training.splits.key_splits import Cut, LevelGroups
@@ -37,10 +37,9 @@ class Decoder:
                 decoded[split.test], split.missing, tuple(map(decoded.__getitem__, split.surrogates))
             )
 
-        return [
-            Tree(tuple(replace(x, split=plain(x.split)) if x.split else x for x in tree.nodes))
-            for tree in trees
-        ]
+        nodes = ([replace(x, split=plain(x.split)) if x.split else x for x in tree.nodes] for tree in trees)
+        ordinal = {index for index, each in enumerate(self.encoding.features) if each.is_ordinal}
+        return [Tree(tuple(_with_reachable_levels(own, ordinal) if ordinal else own)) for own in nodes]
 
     def tests(self, tests: Iterable[Test]) -> dict[Test, Test]:
         """Map each of these tests to the same test on the user's values."""
@@ -118,3 +117,16 @@ class Decoder:
         if type(value) is date:  # "before the next day" is right for timestamps too
             value, inclusive = value + timedelta(days=1), False
         return Threshold(cut.feature, value, inclusive, cut.reverse)
+
+
+def _with_reachable_levels(nodes: Sequence[Node], features: Collection[int]) -> Iterator[Node]:
+    """Leave out of each split on these features the levels that a split above it has sent elsewhere."""
+    reaching: dict[int, dict[int, set[Value]]] = {0: {}}
+    for index, node in enumerate(nodes):
+        above = reaching.pop(index)
+        reaching |= dict.fromkeys(node.children, above)
+        if node.split and isinstance(test := node.split.test, Groups) and test.feature in features:
+            groups = [tuple(x for x in own if x in above.get(test.feature, own)) for own in test.groups]
+            reaching |= {x: above | {test.feature: set(own)} for x, own in zip(node.children, groups, strict=True)}
+            node = replace(node, split=replace(node.split, test=Groups(test.feature, tuple(groups))))
+        yield node
