@@ -11,7 +11,13 @@ class Entry(NamedTuple):
 
     @property
     def is_peer(self):
-        is_other_library = self.contender in ("lightgbm", "scikit_learn", "mllib", "peer_ensemble", "prototype")
+        is_other_library = self.contender in (
+            "lightgbm",
+            "scikit_learn",
+            "mllib",
+            "peer_ensemble",
+            "prototype",
+        )
         return is_other_library or bool(self.options.keys() & {"peer", "pull"})
 
 
@@ -40,12 +46,21 @@ def on_engine(engine, rows):
 
 def against_ensemble(peer, settings, **options):
     rows = table(10**6, held_out=10**5)
-    return [entry("sqltree", "ours", rows, **settings, **options), entry(peer, "peer_ensemble", rows, **settings)]
+    return [
+        entry("sqltree", "ours", rows, **settings, **options),
+        entry(peer, "peer_ensemble", rows, **settings),
+    ]
 
 
 def beyond_memory(settings):
     return [
-        entry(f"{millions}M rows", "ours", table(millions * 10**6, held_out=10**5), memory_limit="1GB", **settings)
+        entry(
+            f"{millions}M rows",
+            "ours",
+            table(millions * 10**6, held_out=10**5),
+            memory_limit="1GB",
+            **settings,
+        )
         for millions in (10, 1)
     ]
 

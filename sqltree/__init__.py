@@ -30,13 +30,13 @@ _API = {
     "Table": "database",
     "connect": "database",
     "diff": "comparison",
-    "rank_splits": "fitting",
+    "rank_splits": "ranking",
 }
 
 if TYPE_CHECKING:
     from sqltree.api.comparison import diff
     from sqltree.api.database import Database, Table, connect
-    from sqltree.api.fitting import rank_splits
+    from sqltree.api.ranking import rank_splits
     from sqltree.estimators import (
         C45Classifier,
         DecisionTreeClassifier,

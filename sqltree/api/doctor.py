@@ -14,6 +14,7 @@ from sqlglot import exp
 
 from sqltree.api import evaluation, fitting, scoring
 from sqltree.api.database import Database, Table, connect
+from sqltree.api.ranking import rank_splits
 from sqltree.dialects import Dialect
 from sqltree.errors import SqltreeError, SqltreeWarning
 from sqltree.model import Kind, Model, Value
@@ -126,7 +127,7 @@ def _values(table: Table) -> Figures:
 
 
 def _ranking(features: list[str], table: Table) -> Figures:
-    ranked = fitting.rank_splits(table, "grade", features=features).sort_values("feature")
+    ranked = rank_splits(table, "grade", features=features).sort_values("feature")
     return [(repr(row.feature), [row.split, row.gain]) for row in ranked.itertuples()]
 
 

@@ -1,4 +1,4 @@
-"""From any source to a model, or to a table of the splits that it offers."""
+"""From any source to a model."""
 
 import logging
 from collections.abc import Callable, Mapping, Sequence
@@ -6,24 +6,21 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import pandas as pd
-
 from sqltree import terms
-from sqltree.algorithms import LEARNERS, Algorithm, Task, configure, recorded
-from sqltree.api.constraints import constrained_names, event_of, level_orders, with_exact_names
+from sqltree.algorithms import Algorithm, Task
+from sqltree.api.constraints import event_of
 from sqltree.api.database import Reading, Table, open_source
+from sqltree.api.planning import Plan, Request, plan_fit
 from sqltree.api.progress import progress_bar
-from sqltree.api.roles import Columns, left_out
+from sqltree.api.roles import Columns
 from sqltree.api.scoring import conformed
 from sqltree.engines.base import Workspace
 from sqltree.engines.local import with_local_duckdb
 from sqltree.errors import ColumnError, ParameterError, SourceChangedError
 from sqltree.model import Feature, Model
-from sqltree.model.columns import NUMBER_KINDS
 from sqltree.model.soundness import check_model
-from sqltree.names import as_list
+from sqltree.queries.prepare.keys import FeatureProfile
 from sqltree.queries.prepare.user_rows import UserRows
-from sqltree.sources.frames import declared_categories
 from sqltree.training.ensembles.boosting import train_boosting
 from sqltree.training.ensembles.forest import train_forest
 from sqltree.training.ensembles.score_bands import with_score_bands
@@ -32,15 +29,13 @@ from sqltree.training.prepare import checks
 from sqltree.training.prepare.features import read_features, read_folds
 from sqltree.training.prepare.oddities import warn_of_serial_numbers
 from sqltree.training.prepare.steering import steer
-from sqltree.training.prepare.target import Target, infer_task, read_target
+from sqltree.training.prepare.target import Target, read_target
 from sqltree.training.prepare.training_set import prepare
 from sqltree.training.pruning.cost import weakest_links
 from sqltree.training.pruning.losses import Loss, validation_losses
 from sqltree.training.pruning.metrics import metric_of
-from sqltree.training.ranking import Scores, score_features
 from sqltree.training.summary import summarize
 from sqltree.training.train import train
-from sqltree.wording.phrases import describe_first_branch
 
 log = logging.getLogger("sqltree.fit")
 
@@ -61,64 +56,37 @@ def fit(
     say: Callable[[str], None] = log.info,
 ) -> Model:
     """Train a model. Without a `task`, the target's values decide it."""
-    parameters = parameters or {}
-    is_unused = left_out(
-        features, exclude, target, sample_weight, parameters.get("cv"), parameters.get("segment_by")
-    )
-    table = open_source(source, reading=Reading(is_unused=is_unused))
-    columns = Columns(table.columns)
-    weight = None if sample_weight is None else columns.weight(sample_weight)
-    # Opened now, so that a misspelt path does not wait for the tree to be grown.
-    held_out = (
-        None
-        if validation is None
-        else open_source(validation, known=columns.as_features(), na_values=table.na_values)
-    )
+    request = Request(target, algorithm, task, parameters or {}, features, exclude, sample_weight)
+    table = open_source(source, reading=Reading(is_unused=request.is_unused))
+    columns, held_out = Columns(table.columns), None
+    if validation is not None:  # opened now, so that a misspelt path does not wait for the tree
+        held_out = open_source(validation, known=columns.as_features(), na_values=table.na_values)
+
     with table.engine.workspace() as space, with_local_duckdb(space) as spaces, progress_bar() as report:
-        rows = _user_rows(table.fetched(space, is_unused))
-        task = task or _inferred_task(space, rows, columns.feature(target, "The target"), algorithm)
-        settings = configure(algorithm, task, parameters)
-        outcome, fold = _target_feature(columns, target, task), _fold_feature(columns, settings.cv)
-        taken = [role for role in (outcome, weight, fold) if role]
-        if features is not None and settings.segment_by:
-            features = [*(as_list(features) or ()), settings.segment_by]
-        chosen = columns.features(
-            features, exclude, settings.categorical_features, taken, declared_categories(source)
+        rows = UserRows(table.fetched(space, request.is_unused).relation, table.engine.dialect)
+        plan = plan_fit(request, source, columns, space, rows)
+        settings = _with_validation(plan.settings) if held_out else plan.settings
+        known, profiles, event = _profile(space, rows, plan, settings)
+        steering = steer(settings, profiles, plan.orders, sign=-1 if event == 0 else 1)
+        blank = Model(
+            algorithm, tuple(x.feature for x in profiles), plan.target, known.classes, (), plan.saved
         )
-        settings = with_exact_names(settings, columns, chosen)
-        saved, orders = recorded(algorithm, task, settings), level_orders(settings, source, chosen)
-        settings = _with_validation(settings) if held_out else settings
-        chosen = [
-            (replace(x, categorical=True) if x.name in {*orders, settings.segment_by} else x, column)
-            for x, column in chosen
-        ]
-
-        if settings.ensemble == "boosting":
-            check_can_boost(space)
-
-        known = read_target(space, rows, outcome, weight, settings.class_weight)
-        checks.check_counts(settings, known)
-        checks.check_holdout(settings, known.rows)
-        checks.check_magnitude(settings, known)
-        event = event_of(settings, outcome, known.classes)
-        wanted = columns.names(features, "The feature") | constrained_names(settings) | orders.keys()
-        profiles = read_features(space, known, chosen, wanted)
-        checks.check_features(settings, profiles)
-        steering = steer(settings, profiles, orders, sign=-1 if event == 0 else 1)
-        folds = read_folds(space, known, fold) if fold and settings.cross_validates else None
-        blank = Model(algorithm, tuple(x.feature for x in profiles), outcome, known.classes, (), saved)
         blank = replace(
             blank, event=event, decision_threshold=settings.decision_threshold, na_values=table.na_values
         )
-        validator = partial(_validation_losses, held_out, known, weight, settings) if held_out else None
         if settings.ensemble:
             model = _ENSEMBLES[settings.ensemble](spaces, settings, known, steering, blank, report, say)
         else:
+            folds = read_folds(space, known, plan.fold) if plan.fold and settings.cross_validates else None
+            validator = (
+                partial(_validation_losses, held_out, known, plan.weight, settings) if held_out else None
+            )
             data = prepare(spaces, settings, known, steering, folds)
             model = train(spaces, settings, data, blank, validator, report)
         model = replace(model, summary=summarize(model, known, profiles))
-        warn_of_serial_numbers(space, known.user_rows, profiles, model, wanted)
+        warn_of_serial_numbers(space, known.user_rows, profiles, model, plan.named)
         model = with_score_bands(model, space, known, profiles) if model.is_ensemble else model
+
     try:
         check_model(model)
     except ValueError as fault:
@@ -126,12 +94,7 @@ def fit(
     if not table.engine.stores_rows and settings.ensemble != "boosting":
         say(f"Made {space.queries} scans of the source, and wrote nothing.")
     if not model.is_ensemble:
-        checks.warn_of_leak(model)
-        checks.warn_of_one_label(model)
-        if not (settings.prune or settings.ccp_alpha or settings.cp) and (
-            advice := checks.advice_on_size(model)
-        ):
-            say(advice)
+        _review(model, settings, say)
     return model
 
 
@@ -143,67 +106,29 @@ def pruning_path(
     return [link.alpha for link in links], [link.impurity for link in links]
 
 
-def rank_splits(
-    source: Any,
-    target: str,
-    where: str | None = None,
-    *,
-    features: Sequence[str] | None = None,
-    exclude: Sequence[str] | None = None,
-    categorical_features: Sequence[str] | str | None = None,
-) -> pd.DataFrame:
-    """Rank the features by how well they split the classes of `target`, in the rows that meet `where`.
-
-    `entropy`, `conditional_entropy`, `gain`, `split_info` and `gain_ratio` are in bits, for a branch a level
-    or for the best threshold. `gini` is that of `split`: the threshold, or the best level against the rest.
-    """
-    is_unused = left_out(features, exclude, target)
-    whole = open_source(source, reading=Reading().leaving_out(is_unused, where))
-    table = whole if where is None else whole.where(where)
-    columns = Columns(table.columns)
-    outcome = _target_feature(columns, target, "classification")
-    chosen = columns.features(features, exclude, categorical_features, [outcome], declared_categories(source))
-    with table.engine.workspace() as space, with_local_duckdb(space) as spaces:
-        known = read_target(space, _user_rows(table.fetched(space, is_unused)), outcome, None)
-        profiles = read_features(space, known, chosen, columns.names(features, "The feature"))
-        scores = score_features(spaces, known, profiles)
-    blank = Model("id3", tuple(x.feature for x in profiles), outcome, known.classes, ())
-    return _ranking(blank, scores)
+def _profile(
+    space: Workspace, rows: UserRows, plan: Plan, settings: Algorithm
+) -> tuple[Target, Sequence[FeatureProfile], int | None]:
+    """Profile the target and the features, and find the event. Refuse what cannot be trained, early."""
+    if settings.ensemble == "boosting":
+        check_can_boost(space)
+    target = read_target(space, rows, plan.target, plan.weight, settings.class_weight)
+    checks.check_counts(settings, target)
+    checks.check_holdout(settings, target.rows)
+    checks.check_magnitude(settings, target)
+    event = event_of(settings, plan.target, target.classes)
+    profiles = read_features(space, target, plan.features, plan.named)
+    checks.check_features(settings, profiles)
+    return target, profiles, event
 
 
-def _ranking(blank: Model, scores: Mapping[int, Scores]) -> pd.DataFrame:
-    rows: list[dict[str, Any]] = [{"feature": feature.name, "gain": 0.0} for feature in blank.features]
-    for index, found in scores.items():
-        rows[index] |= vars(found) | {
-            "gain_ratio": found.gain / found.split_info if found.split_info else 0.0,
-            "split": found.test and describe_first_branch(blank, found.test),
-            "gini_one_vs_rest": found.gini_by_level or None,
-        }
-    figures = ["entropy", "conditional_entropy", "gain", "split_info", "gain_ratio", "gini"]
-    rows.sort(key=lambda row: -round(row["gain"], 12))
-    return pd.DataFrame(rows, columns=["feature", *figures, "split", "gini_one_vs_rest"])
-
-
-def _user_rows(table: Table) -> UserRows:
-    return UserRows(table.relation, table.engine.dialect)
-
-
-def _inferred_task(space: Workspace, rows: UserRows, target: Feature, algorithm: str) -> Task:
-    return infer_task(space, rows, target) if (algorithm, "regression") in LEARNERS else "classification"
-
-
-def _target_feature(columns: Columns, name: str, task: Task) -> Feature:
-    target = columns.feature(name, "The target", categorical=task == "classification")
-    if task == "regression" and target.kind not in NUMBER_KINDS:
-        raise ColumnError(
-            f"The target {target.name!r} holds {target.kind} values, and regression needs numbers. "
-            f"Use {terms.learner('classification')}."
-        )
-    return target
-
-
-def _fold_feature(columns: Columns, cv: int | str) -> Feature | None:
-    return columns.feature(cv, "The fold", categorical=True) if isinstance(cv, str) else None
+def _review(model: Model, settings: Algorithm, say: Callable[[str], None]) -> None:
+    """Point out what may be amiss with a single tree."""
+    checks.warn_of_leak(model)
+    checks.warn_of_one_label(model)
+    is_pruned = settings.prune or settings.ccp_alpha or settings.cp
+    if not is_pruned and (advice := checks.advice_on_size(model)):
+        say(advice)
 
 
 def _with_validation(settings: Algorithm) -> Algorithm:
@@ -229,5 +154,7 @@ def _validation_losses(
     except ColumnError as error:
         raise ColumnError(f"Cannot use the validation rows. {error}") from None
     with table.engine.workspace() as space:
-        held_out = read_target(space, _user_rows(table), model.target, weight, like=trained)
+        held_out = read_target(
+            space, UserRows(table.relation, table.engine.dialect), model.target, weight, like=trained
+        )
         return validation_losses(space, held_out, metric_of(algorithm), model)

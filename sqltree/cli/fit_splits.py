@@ -7,6 +7,7 @@ from typing import Any
 
 from sqltree.algorithms import LEARNERS, Algorithm, Task, configure
 from sqltree.api import fitting, storage
+from sqltree.api.ranking import rank_splits
 from sqltree.api.roles import Columns, left_out
 from sqltree.cli import flags, results
 from sqltree.cli.messages import say
@@ -84,7 +85,7 @@ def splits(
     if path is not None:
         check_writable(path, replace=replace)
     with connected(**connection) as sources:
-        ranking = fitting.rank_splits(
+        ranking = rank_splits(
             sources.open(source, where, is_unused=left_out(features, exclude, target)),
             target,
             features=features,

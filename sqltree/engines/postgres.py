@@ -1,10 +1,9 @@
 """PostgreSQL, through psycopg 3."""
 
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, Self
-from urllib.parse import unquote
 
 import numpy as np
 from sqlglot import exp
@@ -23,6 +22,7 @@ from sqltree.engines.base import (
     Row,
     Workspace,
 )
+from sqltree.engines.credentials import opened
 from sqltree.errors import EngineError
 from sqltree.model import Column, Kind
 from sqltree.sql.build import Relation, select
@@ -61,16 +61,8 @@ class Postgres(Engine):
             raise EngineError(
                 'PostgreSQL needs psycopg. Run pip install ".[postgres]" in the sqltree checkout.'
             ) from None
-        try:
-            connection = psycopg.connect(url, autocommit=True, fallback_application_name="sqltree")
-        except (psycopg.Error, ValueError) as error:
-            reason = _without_password(str(error), url).splitlines()[0]
-        else:
-            return cls(connection, owned=True)
-        # Raised out here so that it does not carry the driver's error, which may quote the URL.
-        raise EngineError(
-            f"Cannot connect to PostgreSQL: {reason}. Check the URL, and that the server is up."
-        )
+        connect = partial(psycopg.connect, url, autocommit=True, fallback_application_name="sqltree")
+        return cls(opened(connect, "PostgreSQL", url), owned=True)
 
     def columns(self, source: Relation) -> list[Column]:
         empty = self.render(select(source).limit(0))
@@ -119,9 +111,8 @@ class Postgres(Engine):
 
     def _replace_view(self, target: str, body: str) -> None:
         try:
-            self.run(
-                f"CREATE OR REPLACE VIEW {target} AS {body}", CREATING
-            )  # keeps grants and dependent views
+            # This keeps the grants, and the views that depend on it.
+            self.run(f"CREATE OR REPLACE VIEW {target} AS {body}", CREATING)
         except EngineError:  # the columns have changed
             self.run(f"DROP VIEW {target}", DROPPING)
             self.run(f"CREATE VIEW {target} AS {body}", CREATING)
@@ -189,12 +180,3 @@ def _translated_errors() -> Iterator[None]:
     except psycopg.Error as error:
         reason = error.diag.message_primary or str(error).partition("\n")[0]
         raise EngineError(f"PostgreSQL: {reason}. {error.diag.message_hint or ''}".strip()) from error
-
-
-def _without_password(message: str, url: str) -> str:
-    """Hide the password, and its pieces too: a stray @, / or % makes them other parts of the URL."""
-    passwords = re.findall(r"://[^:/]*:(.*)@", url) + re.findall(r"password=([^&]*)", url)
-    pieces = {piece for password in passwords for piece in [password, *re.split(r"[@/:?&=,]", password)]}
-    for secret in sorted((pieces | set(map(unquote, pieces))) - {""}, key=len, reverse=True):
-        message = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", "***", message)
-    return message

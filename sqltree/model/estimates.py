@@ -18,9 +18,8 @@ def with_estimates(model: Model) -> Model:
     trees = []
     for tree in model.trees:
         roots = tree.nodes[0].children if model.parameters.get("segment_by") else (0,)
-        amounts = [choice.shrinkage for choice in model.choices] or [
-            model.parameters.get("shrinkage", 0)
-        ] * len(roots)
+        given = [model.parameters.get("shrinkage", 0)] * len(roots)
+        amounts = [choice.shrinkage for choice in model.choices] or given
         trees.append(estimated(tree, dict(zip(roots, amounts, strict=False)), signs))
     return replace(model, trees=tuple(trees))
 

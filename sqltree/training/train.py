@@ -62,10 +62,8 @@ def train(
         held_out = recount(grown, staged.start(replace(roots, held_out=True)), objective)
         by_segment = zip(_by_segment(grown, roots), _by_segment(held_out, roots), strict=True)
         chosen = [auto.choose(algorithm, *trees, signs_of(data.encoding.features)) for trees in by_segment]
-        trees, blank = (
-            [tree for tree, _ in chosen],
-            replace(blank, choices=tuple(choice for _, choice in chosen)),
-        )
+        trees = [tree for tree, _ in chosen]
+        blank = replace(blank, choices=tuple(choice for _, choice in chosen))
     else:
         given = validator(as_model(grown)) if validator else None
         trees, table = _prune(algorithm, data, roots, grown, given)
@@ -86,10 +84,8 @@ def train(
 
 def _roots(algorithm: Algorithm, data: TrainingSet) -> Roots:
     """List the trees to grow. In each segment, the first sees every fold, unless one is to validate on."""
-    features, hidden = (
-        data.encoding.features,
-        [*range(data.folds + 1)] if data.folds else [1] * algorithm.holds_out,
-    )
+    features = data.encoding.features
+    hidden = [*range(data.folds + 1)] if data.folds else [1] * algorithm.holds_out
     # rpart does not grow on a row that lacks every feature.
     may_lack_all = all(each.has_gaps for each in features) and any(each.known for each in features)
     return Roots(

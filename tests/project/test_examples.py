@@ -35,7 +35,10 @@ def test_the_flights_job_gives_a_small_tree_that_holds_on_later_months(tmp_path,
 def test_the_credit_job_gives_a_small_monotone_tree_that_finds_the_rare_class(tmp_path):
     job = runpy.run_path(EXAMPLES / "credit_risk.py")
     job["main"](tmp_path)
-    tree, loans = sqltree.load(tmp_path / "credit_risk.json"), pd.read_parquet(tmp_path / "scored_loans.parquet")
+    tree, loans = (
+        sqltree.load(tmp_path / "credit_risk.json"),
+        pd.read_parquet(tmp_path / "scored_loans.parquet"),
+    )
     evaluation = tree.evaluate(loans)
     assert 3 <= tree.get_n_leaves() <= 10
     assert evaluation.auc > 0.7 and loans.outcome.eq("bad").mean() < 0.06

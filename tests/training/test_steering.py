@@ -39,7 +39,8 @@ def test_scikit_learn_predicts_the_same(target, parameters):
     # Without a least decrease, scikit-learn splits a pure node whose impurity rounds to above 0.
     limits = {"max_depth": 4, "min_samples_leaf": 10, "min_impurity_decrease": 1e-12, "random_state": 0}
     ours, theirs = (
-        getattr(library, name)(**limits, **parameters).fit(X, y, weights) for library in (sqltree, sklearn_tree)
+        getattr(library, name)(**limits, **parameters).fit(X, y, weights)
+        for library in (sqltree, sklearn_tree)
     )
     method = "predict_proba" if target == "class" else "predict"
     assert ours.get_n_leaves() == theirs.get_n_leaves() > 5

@@ -93,10 +93,8 @@ def _key(rows: UserRows, profile: FeatureProfile) -> Expr:
     if not profile.known:
         return sql("CAST(NULL AS INT)")
     if test := profile.given_cut:
-        predicates, split = (
-            Predicates([profile.feature], rows.dialect.without_collation(), "s"),
-            Split(replace(test, feature=0), 0),
-        )
+        predicates = Predicates([profile.feature], rows.dialect.without_collation(), "s")
+        split = Split(replace(test, feature=0), 0)
         return case((predicates.takes(split, [i], missing=False), integer(i + 1)) for i in range(2))
     if profile.feature.categorical:
         return rows.lookup(profile.feature, [(x, integer(code)) for code, x in enumerate(profile.levels, 1)])

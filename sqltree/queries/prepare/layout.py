@@ -91,7 +91,7 @@ def narrowed(value: Expr, most: int) -> Expr:
 
 
 def with_known_range(value: Expr, size: int) -> Expr:
-    """Tell DuckDB that a whole number is from 0 to below `size`, so that it groups in an array of that size."""
+    """Tell DuckDB that a whole number is from 0 to below `size`, so that it groups in a small array."""
     unsigned = "USMALLINT" if size < 2**16 else "UINTEGER"
     return duckdb_sql(f"CAST(:value AS {unsigned}) % CAST(:size AS {unsigned})", value=value, size=size)
 

@@ -127,7 +127,9 @@ def side_steps(search: Search, others: Sequence[Expr] = ()) -> dict[str, exp.Que
     sums, moved = _shared_sums(list(search.form.sums), search.count_bits)
     streams = search.streams and not others
     return {
-        "running_sums": streamed_sums(search, sums) if streams else running_sums(search, "moves", sums, others),
+        "running_sums": streamed_sums(search, sums)
+        if streams
+        else running_sums(search, "moves", sums, others),
         "sides": duckdb_query(
             "SELECT *, :sides FROM running_sums JOIN :totals AS totals USING (node, feature)",
             totals=totals_by_side(search),

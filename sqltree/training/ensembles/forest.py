@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from sqltree import terms
 from sqltree.algorithms import Algorithm
+from sqltree.engines.base import Engine
 from sqltree.engines.local import Workspaces
 from sqltree.errors import ParameterError, SourceChangedError
 from sqltree.model import Model, Tree
@@ -39,16 +40,9 @@ def train_forest(
 ) -> Model:
     """Give `blank`, a model with no tree, its trees."""
     engine, wanted = spaces.data.engine, algorithm.n_estimators
-    depth, batch = (
-        expected_depth(algorithm, target.rows),
-        _batch_size(spaces, algorithm, target.rows, steering),
-    )
-    a_batch = (
-        5 * depth + 3
-        if engine.stores_rows
-        else _recounts(engine.tuning.max_nodes_a_statement, batch, depth, target.rows)
-    )
-    statements = math.ceil(wanted / batch) * a_batch
+    depth = expected_depth(algorithm, target.rows)
+    batch = _batch_size(engine, algorithm, target.rows, len(steering.profiles))
+    statements = math.ceil(wanted / batch) * _statements_a_batch(engine, batch, depth, target.rows)
     say(f"Growing {wanted:,} trees, {batch:,} at a time, in up to about {statements:,} statements.")
 
     data, rows = prepare_ensemble(spaces, algorithm, target, steering)
@@ -56,17 +50,16 @@ def train_forest(
     if not (engine.stores_rows or target.weights) and whole.rows != target.rows:
         raise SourceChangedError
     share, growing = algorithm.sample_share(whole.rows), Growing(spaces, algorithm, data)
-    trees, sample = list[Tree](), 0
+    trees, samples = list[Tree](), range(0)
+
+    def on_level(done: int, *_: object) -> None:
+        levels = len(trees) * depth + len(samples) * min(done, depth)
+        report(levels, wanted * depth, f"Growing {wanted:,} trees")
+
     while len(trees) < wanted:
-        samples = range(sample, sample := sample + min(batch, wanted - len(trees)))
-        if sample > MAX_REDRAWS * wanted:
+        samples = range(samples.stop, samples.stop + min(batch, wanted - len(trees)))
+        if samples.stop > MAX_REDRAWS * wanted:
             raise ParameterError(f"{terms.parameter('max_samples')} draws no row. Raise it.")
-
-        def on_level(
-            done: int, _: int | None, __: str, before: int = len(trees), size: int = len(samples)
-        ) -> None:
-            report(before * depth + size * min(done, depth), wanted * depth, f"Growing {wanted:,} trees")
-
         source = growing.open(_resampled(rows, algorithm, samples, share), len(samples))
         rules = [TreeRules.of(algorithm, round(whole.rows), root) for root in source.roots]
         grown = growing.grow(source, growing.finder(source, [whole]), rules, samples, on_level)
@@ -77,9 +70,8 @@ def train_forest(
     return with_estimates(replace(blank, trees=tuple(decoded), combination="mean"))
 
 
-def _batch_size(spaces: Workspaces, algorithm: Algorithm, rows: int, steering: Steering) -> int:
+def _batch_size(engine: Engine, algorithm: Algorithm, rows: int, features: int) -> int:
     """Give the number of trees whose histograms of one level stay within the engine's limit."""
-    engine, features = spaces.data.engine, len(steering.profiles)
     if engine.stores_rows:
         values = rows * algorithm.drawn_features(features)
     else:  # every feature is counted, but no row is copied to here
@@ -87,8 +79,11 @@ def _batch_size(spaces: Workspaces, algorithm: Algorithm, rows: int, steering: S
     return min(max(engine.tuning.max_values_a_batch // values, 1), algorithm.n_estimators)
 
 
-def _recounts(nodes_a_statement: int, trees: int, depth: int, rows: int) -> int:
-    return sum(math.ceil(trees * min(2**level, rows) / nodes_a_statement) for level in range(depth + 1))
+def _statements_a_batch(engine: Engine, trees: int, depth: int, rows: int) -> int:
+    if engine.stores_rows:
+        return 5 * depth + 3
+    nodes = (trees * min(2**level, rows) for level in range(depth + 1))
+    return sum(math.ceil(each / engine.tuning.max_nodes_a_statement) for each in nodes)
 
 
 def _resampled(rows: MergedRows, algorithm: Algorithm, samples: Sequence[int], share: float) -> RoutedRows:

@@ -63,12 +63,9 @@ class MergedRows(TrainingRows):
         """Start rows that were made from these, and are in their roots already."""
         if self.space.engine.stores_rows:
             return StoredRows(self.space, layout, rows)
-        steps = (
-            {}
-            if isinstance(rows, exp.Table) and rows != self.relation
-            else {**self._steps, "sqltree_drawn": as_query(rows)}
-        )
-        start = table("sqltree_drawn") if steps else rows
+        is_stored = isinstance(rows, exp.Table) and rows != self.relation
+        steps = {} if is_stored else {**self._steps, "sqltree_drawn": as_query(rows)}
+        start = rows if is_stored else table("sqltree_drawn")
         return RecountedRows(self.space, self._encoding, layout, lambda _: start, roots, steps)
 
 

@@ -108,10 +108,8 @@ class RecountedRows(RoutedRows):
 
     def spread(self, shares: Constants) -> RoutedRows:
         waiting, fragments = set(map(int, shares["waiting"])), copy(self)
-        children, constants = (
-            [node for node in self._paths if node not in waiting],
-            self.space.engine.constants,
-        )
+        children = [node for node in self._paths if node not in waiting]
+        constants = self.space.engine.constants
         for rows, nodes in ((fragments, waiting), (self, set(self._paths))):
             spread = routes.spread(
                 rows._reached(nodes), self.layout, constants(shares), with_others=rows is self

@@ -17,9 +17,7 @@ class Limits(NamedTuple):
     min_leaf_rows: int = 1
     min_leaf_weight: float = 0.0
     bounds: Bounds = UNBOUNDED  # of its children's means, if it splits on a monotone feature
-    features: Sequence[int] | None = (
-        None  # those that it may use, if not all. A level's nodes are alike in this
-    )
+    features: Sequence[int] | None = None  # that it may use. None is all, and then for its whole level
     is_forced: bool = False  # the user asked for a split on that feature
 
 

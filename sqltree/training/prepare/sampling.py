@@ -46,8 +46,6 @@ def plan_sample(algorithm: Algorithm, target: Target, features: Sequence[Feature
     factors = [(target.classes[k], double(share / own)) for k, own in rare.items()]
     factor = target.user_rows.lookup(target.feature, factors, double(1))
     given = target.weights or Weights(double(1), target.rows, 1.0, are_whole=True)
-    value, lightest = (
-        sql(":w * :factor", w=given.value, factor=factor),
-        given.lightest * share / max(rare.values()),
-    )
+    value = sql(":w * :factor", w=given.value, factor=factor)
+    lightest = given.lightest * share / max(rare.values())
     return Sample(size, replace(target, weights=Weights(value, given.bound, lightest, False)), draw)

@@ -46,10 +46,8 @@ class SplitFinder:
         """Find the best split of each node that has one, by the node's number."""
         if not self._best_splits:
             return {}
-        steps, nodes = (
-            {"histograms": self._allowed(histograms, open_nodes)},
-            {x.number: x for x in open_nodes},
-        )
+        steps = {"histograms": self._allowed(histograms, open_nodes)}
+        nodes = {node.number: node for node in open_nodes}
         if names := self._search.node_columns:
             limits = {name: [self._limit(name, node) for node in open_nodes] for name in names}
             steps["nodes"] = self._local.engine.constants({"node": list(nodes), **limits})

@@ -127,6 +127,8 @@ def _with_reachable_levels(nodes: Sequence[Node], features: Collection[int]) -> 
         reaching |= dict.fromkeys(node.children, above)
         if node.split and isinstance(test := node.split.test, Groups) and test.feature in features:
             groups = [tuple(x for x in own if x in above.get(test.feature, own)) for own in test.groups]
-            reaching |= {x: above | {test.feature: set(own)} for x, own in zip(node.children, groups, strict=True)}
+            reaching |= {
+                x: above | {test.feature: set(own)} for x, own in zip(node.children, groups, strict=True)
+            }
             node = replace(node, split=replace(node.split, test=Groups(test.feature, tuple(groups))))
         yield node
