@@ -130,8 +130,8 @@ RACES = {
         entry("prototype", "prototype", table(10_000)),
     ],
     "forest": against_ensemble("scikit-learn", FOREST),
-    "boosting-beyond-memory": beyond_memory(BOOSTING),
-    "forest-beyond-memory": beyond_memory(FOREST),
+    "boosting-beyond-memory": beyond_memory(BOOSTING | {"n_estimators": 15}),
+    "forest-beyond-memory": beyond_memory(FOREST | {"n_estimators": 6}),
     "rows": [
         each._replace(label=f"{each.label}, {rows:,} rows")
         for rows in (10**4, 10**5, 3 * 10**5, 10**6, 4 * 10**6)

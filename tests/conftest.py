@@ -40,6 +40,7 @@ def as_if_large(monkeypatch, tune):
         DuckDB,
         min_rerouted_rows=10,
         min_packed_rows=10,
+        min_subtracted_packed_values=10,
         min_rows_a_grouped_feature=20,
         min_rows_a_grouped_node=50,
     )

@@ -198,6 +198,11 @@ class Workspace:
         self.engine.run(f"CREATE TEMPORARY TABLE {name} AS\n{self.engine.render(query)}", purpose)
         return exp.table_(name)
 
+    def update(self, table: exp.Table, values: Mapping[str, exp.Expr], purpose: str) -> None:
+        """Set some columns of a stored table, in every row."""
+        settings = ", ".join(f"{name} = {self.engine.render(value)}" for name, value in values.items())
+        self.engine.run(f"UPDATE {table.name} SET {settings}", purpose)
+
     def drop(self, table: exp.Table) -> None:
         self.engine.run(f"DROP TABLE IF EXISTS {table.name}", DROPPING)
         self._live.pop(table.name, None)

@@ -39,6 +39,9 @@ class Tuning:
     # In nodes with fewer rows than this, most bins hold few rows, and grouping them twice is a waste.
     min_rows_a_grouped_node: int = 100
 
+    # With this many rows in a node for each bin, a forest's values are first grouped by one small key.
+    min_rows_a_drawn_cell: float = 4
+
     # A cross join turns this many features into rows. A wider table gets several, in one GROUP BY.
     features_a_cross_join: int = 500
 

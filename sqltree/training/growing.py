@@ -43,7 +43,7 @@ class Growing:
         if isinstance(rows, RecountedRows):
             return RecountedSource(spaces, rows, trees, search.form)
         assert isinstance(rows, StoredRows)
-        if self._algorithm.ensemble == "boosting" and all(field.bits for field in rows.layout.bins):
+        if self._algorithm.ensemble == "boosting" and rows.layout.is_all_packed:
             self._queries = self._queries or level_queries(spaces.data, rows.layout, search.form)
             return PackedSource(rows, trees, search.form, self._queries)
         refiner = None

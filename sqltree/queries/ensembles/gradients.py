@@ -11,6 +11,7 @@ from sqlglot import exp
 from sqltree.dialects import Dialect
 from sqltree.model import Tree
 from sqltree.objectives.losses import Loss, score_column
+from sqltree.queries.histograms import packed
 from sqltree.queries.histograms.reaching import value_at_leaf
 from sqltree.queries.prepare.layout import Layout
 from sqltree.queries.unpivot import fenced
@@ -70,6 +71,12 @@ def with_steps_added(rows: Relation, layout: Layout, trees: Sequence[Tree], dial
         tested=[named(layout.keys[index].value(), names[index]) for index in tested],
         rows=rows,
     )
+
+
+def stepped_scores(layout: Layout, trees: Sequence[Tree]) -> dict[str, Expr]:
+    """Give each score's column its value after this round, for rows whose features are all packed."""
+    steps = {score_column(k): packed.value_at_leaf(tree, layout.keys) for k, tree in enumerate(trees)}
+    return {score.name: sql(":score + :step", score=score, step=step) for score, step in steps.items()}
 
 
 def _predicted(rows: Relation, loss: Loss, condition: Expr) -> exp.Query:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from sqlglot import exp
 
 from sqltree.queries.histograms.histogram import HistogramFormat, among
-from sqltree.queries.prepare.layout import Field, Layout, chosen_field, columns_of, narrowed
+from sqltree.queries.prepare.layout import Field, Layout, columns_of, narrowed
 from sqltree.queries.unpivot import FeatureGrouping, RowsWith
 from sqltree.sql.build import (
     Expr,
@@ -64,28 +64,15 @@ def counts(
     keys = ["cell"] if layout.is_packed else form.objective.group_keys
     kept = columns(*keys, *form.varying_amounts)
     bins = {index: {"bin": field.stored()} for index, field in enumerate(layout.bins)}
-    grouped = grouping.grouped(lambda _: rows, bins, [*keys, "bin"], _sums(form), kept)
+    grouped = grouping.grouped(lambda _: rows, bins, [*keys, "bin"], count_sums(form), kept)
     return _unpacked(grouped, layout, form, nodes) if layout.is_packed else grouped
 
 
-def drawn_values(
-    rows: Relation, layout: Layout, form: HistogramFormat, scales: Relation | None, drawn: Relation
-) -> exp.Query:
-    """Give a count for each row, and each feature that its node has `drawn`.
-
-    `drawn` has `node`, `feature`, the `place` of its column among those of the bins, its `shift` and `mask`.
-    """
-    names = [each.name for each in columns_of(layout.bins)]
-    amounts = [column(name) if x else named(integer(1), name) for name, x in form.row_amounts.items()]
-    return query(
-        "SELECT wide_rows.node, :labels, :amounts, feature, :bin AS bin "
-        "FROM :rows AS wide_rows JOIN :drawn AS drawn ON wide_rows.node = drawn.node",
-        labels=columns(*form.objective.group_keys[1:]),
-        amounts=amounts,
-        bin=chosen_field(names, layout.bins, *columns("place", "shift", "mask")),
-        rows=counted_rows(rows, scales, row_values(form, layout.bins)),
-        drawn=drawn,
-    )
+def bin_or_null(stored: Expr, layout: Layout) -> Expr:
+    """Give a `feature`'s bin from its stored form, in which a packed feature's missing value is 0."""
+    with_gaps = [index for index, field in enumerate(layout.bins) if field.bits and field.has_gaps]
+    shape = "CASE WHEN :bin <> 0 OR NOT :has_gaps THEN :bin END"
+    return sql(shape, bin=stored, has_gaps=among(with_gaps)) if with_gaps else stored
 
 
 def recounts(
@@ -121,7 +108,7 @@ def recounts(
     added = {name: value for name, value in form.varying_amounts.items() if name not in layout.amounts}
     read = ["target", *layout.amounts, *scale_columns]
     own = [*columns(*read), *(named(value, name) for name, value in added.items())]
-    sums = [*(each.unalias() for each in _sums(form)), *map(in_first_feature, totals)]
+    sums = [*(each.unalias() for each in count_sums(form)), *map(in_first_feature, totals)]
     named_sums = [named(value, f"sum{place}") for place, value in enumerate(sums)]
     if not radices:
         bins = {index: {"bin": field.value()} for index, field in enumerate(layout.bins)}
@@ -165,7 +152,7 @@ def counts_by_key(
         GROUP BY feature_values.node, feature_values.feature, :labels, exact_key
         """,
         labels=keys,
-        sums=_sums(form),
+        sums=count_sums(form),
         kept=[*keys, *columns(*form.varying_amounts)],
         bin=pick(feature, {index: layout.bins[index].stored() for index in features}),
         key=pick(feature, {index: layout.keys[index].stored() for index in features}),
@@ -193,7 +180,8 @@ def node_sums(rows: Relation, nodes: Relation | None, keys: Sequence[str], sums:
     return result
 
 
-def _sums(form: HistogramFormat) -> list[Expr]:
+def count_sums(form: HistogramFormat) -> list[Expr]:
+    """Give the aggregates that add up what `row_values` adds."""
     return [
         named(sql("SUM(:x)", x=column(name)) if value else sql("COUNT(*)"), name)
         for name, value in form.row_amounts.items()
@@ -201,16 +189,14 @@ def _sums(form: HistogramFormat) -> list[Expr]:
 
 
 def _unpacked(grouped: exp.Query, layout: Layout, form: HistogramFormat, nodes: Relation) -> exp.Query:
-    labels, bin_ = form.objective.labels, sql("bin")
-    if with_gaps := [index for index, field in enumerate(layout.bins) if field.bits and field.has_gaps]:
-        bin_ = sql("CASE WHEN bin <> 0 OR NOT :has_gaps THEN bin END", has_gaps=among(with_gaps))
+    labels = form.objective.labels
     return duckdb_query(
         """
         SELECT feature, node, :label, :bin AS bin, :sums
         FROM :grouped AS packed_counts JOIN :nodes AS nodes ON cell // :labels = place
         """,
         label=[sql("cell % :labels AS target", labels=labels)] if labels else [],
-        bin=bin_,
+        bin=bin_or_null(column("bin"), layout),
         sums=columns(*form.row_amounts),
         grouped=grouped,
         nodes=nodes,

@@ -7,19 +7,28 @@ from collections.abc import Sequence
 
 from sqlglot import exp
 
-from sqltree.model import Groups, Split, Threshold
-from sqltree.queries.histograms.histogram import HistogramFormat, among
+from sqltree.model import Groups, Split, Threshold, Tree
+from sqltree.queries.histograms.counts import bin_or_null
+from sqltree.queries.histograms.histogram import HistogramFormat
 from sqltree.queries.prepare.layout import Field, Layout, columns_of, with_known_range
-from sqltree.sql.build import Expr, Relation, column, duckdb_query, duckdb_sql, named, pick, query, sql
-
-
-def bin_radix(layout: Layout) -> int:
-    return max(field.mask for field in layout.bins) + 1
+from sqltree.sql.build import (
+    Expr,
+    Relation,
+    case,
+    column,
+    double,
+    duckdb_query,
+    duckdb_sql,
+    named,
+    pick,
+    query,
+    sql,
+)
 
 
 def cells_a_node(layout: Layout) -> int:
     """Give a power of two above every cell. A node's `number` is a multiple of it, so the two add by OR."""
-    return bin_radix(layout) << (len(layout.bins) - 1).bit_length()
+    return layout.bin_radix << (len(layout.bins) - 1).bit_length()
 
 
 def field_table(layout: Layout) -> dict[str, list[int]]:
@@ -29,7 +38,7 @@ def field_table(layout: Layout) -> dict[str, list[int]]:
         "place": [places[field.column] for field in layout.bins],
         "shift": [field.shift for field in layout.bins],
         "mask": [field.mask for field in layout.bins],
-        "first_cell": [index * bin_radix(layout) for index in range(len(layout.bins))],
+        "first_cell": [index * layout.bin_radix for index in range(len(layout.bins))],
     }
 
 
@@ -46,6 +55,17 @@ def goes_left(split: Split, field: Field) -> Expr:
     return exp.Var(this=f"{bits} <= {last * step}::BIGINT")
 
 
+def value_at_leaf(tree: Tree, fields: Sequence[Field]) -> Expr:
+    """Give the value of a row's leaf, in a tree on the bins in these fields."""
+    values: dict[int, Expr] = {}
+    for index, node in reversed(list(enumerate(tree.nodes))):
+        values[index] = double(node.value[0])
+        if node.split:
+            left, right = (values[child] for child in node.children)
+            values[index] = case([(goes_left(node.split, fields[node.split.test.feature]), left)], right)
+    return values[0]
+
+
 def numbered_rows(rows: Relation, number: Expr) -> exp.Query:
     """Give the rows for which `number` is not NULL. The offset keeps DuckDB from working it out twice."""
     return query(
@@ -57,9 +77,7 @@ def numbered_rows(rows: Relation, number: Expr) -> exp.Query:
 
 def own_histograms(layout: Layout, form: HistogramFormat, fields: Relation, nodes: int) -> exp.Query:
     """Make the histograms of the step `numbered_rows`, whose numbers are those of their own nodes."""
-    radix, bin_ = bin_radix(layout), sql("cell % :radix", radix=bin_radix(layout))
-    if with_gaps := [index for index, field in enumerate(layout.bins) if field.has_gaps]:
-        bin_ = sql("CASE WHEN :bin > 0 OR NOT :has_gaps THEN :bin END", bin=bin_, has_gaps=among(with_gaps))
+    radix = layout.bin_radix
     return duckdb_query(
         """
         SELECT CAST(node_cell // :cells AS INT) AS node, CAST(node_cell % :cells AS INT) AS cell,
@@ -68,7 +86,7 @@ def own_histograms(layout: Layout, form: HistogramFormat, fields: Relation, node
         """,
         cells=cells_a_node(layout),
         radix=radix,
-        bin=bin_,
+        bin=bin_or_null(sql("cell % :radix", radix=radix), layout),
         sums=form.each(":x"),
         counts=_counts(layout, form, fields, nodes),
     )

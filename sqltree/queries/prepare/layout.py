@@ -54,6 +54,15 @@ class Layout:
         return any(field.bits for field in self.bins)
 
     @property
+    def is_all_packed(self) -> bool:
+        return all(field.bits for field in self.bins)
+
+    @property
+    def bin_radix(self) -> int:
+        """A power of two above every packed bin."""
+        return max(field.mask for field in self.bins) + 1
+
+    @property
     def features(self) -> list[Expr]:
         return columns_of(self.keys + self.bins * self.carries_bins)
 

@@ -37,7 +37,7 @@ def train_boosting(
     say: Callable[[str], None],
 ) -> Model:
     """Give `blank`, a model with no tree, its trees."""
-    rounds, a_level = algorithm.n_estimators, 5 if spaces.data.engine.stores_rows else 1
+    rounds, a_level = algorithm.n_estimators, 3 if spaces.data.engine.stores_rows else 1
     statements = rounds * (a_level * expected_depth(algorithm, target.rows) + 6)
     say(f"Boosting {rounds:,} rounds, in up to about {statements:,} statements.")
 

@@ -1,4 +1,4 @@
-"""Boosting's scratch table: the training rows with their scores so far, written anew after each round."""
+"""Boosting's scratch table: the training rows with their scores so far."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -99,8 +99,12 @@ class ScoredRows:
     def add(self, trees: Sequence[Tree]) -> None:
         """Add a round's trees, one to each score."""
         self._gradients.clear()
-        rows = gradients.with_steps_added(self._table, self._layout, trees, self._space.engine.dialect)
-        self._table = self._scores.replace(rows, "scored", "Add each row's step to its score.")
+        layout, purpose = self._layout, "Add each row's step to its score."
+        if layout.is_all_packed:  # so in DuckDB, where an UPDATE writes only its own columns
+            self._space.update(self._table, gradients.stepped_scores(layout, trees), purpose)
+        else:
+            rows = gradients.with_steps_added(self._table, layout, trees, self._space.engine.dialect)
+            self._table = self._scores.replace(rows, "scored", purpose)
 
     def mean_loss(self) -> CurvePoint:
         wanted = gradients.loss_sums(self._table, self._loss, self._loss_unit / self._weight_unit)

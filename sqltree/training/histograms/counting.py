@@ -8,6 +8,7 @@ from sqltree.engines.base import Workspace, by_column
 from sqltree.engines.scratch import Scratch
 from sqltree.objectives.totals import Totals
 from sqltree.queries.histograms import counts
+from sqltree.queries.histograms.drawn import drawn_counts, drawn_values
 from sqltree.queries.histograms.histogram import HistogramFormat
 from sqltree.queries.prepare.layout import Layout, columns_of
 from sqltree.sql.build import Relation
@@ -57,8 +58,12 @@ class Counter:
         pairs = [(node.number, *fields[index]) for node in nodes for index in node.limits.features or ()]
         scales = form.objective.scale_columns([node.totals for node in nodes])
         scaled = constants({"node": [node.number for node in nodes], **scales}) if scales else None
-        drawn = constants(by_column("node feature place shift mask", pairs))
-        return counts.drawn_values(rows, layout, form, scaled, drawn)
+        drawn = by_column("node feature place shift mask", pairs)
+        mean_rows = sum(node.totals.stored_rows for node in nodes) / len(nodes)
+        if layout.is_all_packed and mean_rows >= self._engine.tuning.min_rows_a_drawn_cell * layout.bin_radix:
+            numbered = constants({**drawn, "pair": range(len(pairs))})
+            return drawn_counts(rows, layout, form, scaled, numbered, len(pairs))
+        return drawn_values(rows, layout, form, scaled, constants(drawn))
 
     def close(self) -> None:
         self._scratch.clear()

@@ -15,7 +15,7 @@ from sqltree.objectives.totals import Totals
 from sqltree.queries.histograms import packed
 from sqltree.queries.histograms.histogram import HistogramFormat
 from sqltree.queries.prepare.layout import Layout
-from sqltree.sql.build import Expr, Relation, case, column, integer, pick, select, with_steps
+from sqltree.sql.build import Expr, Relation, case, column, integer, pick, reading, with_steps
 from sqltree.training.histograms.descent import Descent
 from sqltree.training.histograms.routing import foretold_totals, plan_moves
 from sqltree.training.histograms.source import HistogramSource, OpenNode
@@ -54,7 +54,7 @@ class PackedSource(HistogramSource):
     def histograms(self, open_nodes: Sequence[OpenNode]) -> Relation:
         if self._kept and self._is_counted:  # a second search of a level is for some of the same nodes
             return self._kept
-        numbers, steps = [node.number for node in open_nodes], dict[str, exp.Query]()
+        numbers, steps = [node.number for node in open_nodes], dict[str, Relation]()
         counted = dict(zip(numbers, numbers, strict=True))
         if self._kept:
             parents = {
@@ -63,12 +63,12 @@ class PackedSource(HistogramSource):
             counted = {self._smaller_child(parents[node]): parents[node] for node in numbers}
             children = [(node, parents[node], int(node in counted)) for node in numbers]
             constants = self._rows.space.engine.constants(by_column("child parent is_counted", children))
-            steps = {"parents": select(self._kept), "children": constants}
+            steps = {"parents": self._kept, "children": constants}
         rows = packed.numbered_rows(self._rows.relation, self._number(counted))
         query = self._queries(bool(self._kept), 1 << max(counted.values()).bit_length())
-        wanted = with_steps(query, numbered_rows=rows, **steps)
         if not self._subtracts:
-            return wanted
+            return with_steps(query, numbered_rows=rows)
+        wanted = reading(query, numbered_rows=rows, **steps)  # set aside, even few rows are shared by threads
         self._kept = self._scratch.replace(wanted, "histograms", "Sum the rows by node, feature and bin.")
         self._is_counted = True
         return self._kept

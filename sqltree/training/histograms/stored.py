@@ -45,7 +45,7 @@ class StoredSource(HistogramSource):
         self._lighter_rows = StoredRows(rows.space, rows.layout, rows.relation)  # those of `_lighter_nodes`
         self._counter = Counter(spaces.data, rows.layout)
         min_rows = self._engine.tuning.min_subtracted_rows if has_few_bins else math.inf
-        self._are_bins_whole = all(field.bits for field in rows.layout.bins)
+        self._are_bins_whole = rows.layout.is_all_packed
         self._level = LevelHistograms(spaces.local, form, min_rows, are_bins_whole=self._are_bins_whole)
 
     def histograms(self, open_nodes: Sequence[OpenNode]) -> Relation:
