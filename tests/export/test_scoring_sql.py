@@ -17,6 +17,7 @@ from sqltree.model import Feature, Groups, Model, Node, Split, Threshold, Tree
 from sqltree.wording.phrases import describe_name
 from sqltree.wording.reasons import describe_rules
 from tests.support import walk, warehouses
+from tests.support.marks import marked
 from tests.support.random_trees import (
     CLASSES,
     FEATURES,
@@ -115,11 +116,17 @@ def test_select_adds_every_answer_to_the_columns(warehouse, awkward, missing):
         prediction, *shares, reason = scored[1 + len(FEATURES) :]
         assert prediction == walk.prediction(model, row)
         assert shares == pytest.approx(walk.probabilities(model, row), abs=1e-12)
-        end = walk.walk(model, row, stop_at_spread=True)
-        if warehouse.dialect == "trino":  # it has no room to suit the words to each row
-            assert reason == describe_rules(model.named_tree)[end]
-        else:
-            check_reason(reason, model, row, end)
+        check_reason(reason, model, row, walk.walk(model, row, stop_at_spread=True))
+
+
+@pytest.mark.parametrize("warehouse", marked(["trino"]), indirect=True)
+def test_a_reason_is_the_leafs_rule_where_there_is_no_room_to_suit_it_to_the_row(warehouse, awkward):
+    table, rows = awkward
+    model = random_model(60, missing="learn", seed=5)
+    [reasons] = values_of(warehouse, table, to_sql(model, warehouse.dialect, "reason"))
+    rules = describe_rules(model.named_tree)
+    assert reasons == [rules[walk.walk(model, row)] for row in rows]
+    assert any(" or missing" in reason for reason in reasons)
 
 
 @pytest.mark.parametrize("missing", ["learn", "any"])
