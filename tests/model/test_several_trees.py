@@ -35,8 +35,9 @@ USES = {
 @pytest.mark.parametrize("use", USES)
 def test_two_trees_are_refused(use, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    (tmp_path / "dbt_project.yml").write_text("name: shop\n")
     tree = sqltree.load(FOLDER / "cart.json")
     tree.model_ = replace(tree.model_, trees=tree.model_.trees * 2)
     with pytest.raises(sqltree.SqltreeError, match="holds 2 trees"):
         USES[use](tree)
-    assert not list(tmp_path.iterdir())
+    assert [path.name for path in tmp_path.iterdir()] == ["dbt_project.yml"]

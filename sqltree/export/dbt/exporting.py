@@ -91,9 +91,9 @@ def to_dbt(
     if max_psi is not None:
         about = f"It fails if the PSI of these rows against the training rows is above {max_psi}."
         texts[drift] = _TEST.format(about=about, name=name, body=bodies.drift)
-    _write(texts, outdated=[] if drift in texts else [drift])
     if not probabilities:
         warn_of_one_label(model, setting("probabilities", True))
+    _write(texts, outdated=[] if drift in texts else [drift])
     return list(texts)
 
 
