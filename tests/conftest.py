@@ -71,7 +71,7 @@ def pytest_collection_modifyitems(items):
         site_name = item.callspec.params.get("site") if hasattr(item, "callspec") else None
         if site_name not in BUILT_IN or SERVERS & set(item.fixturenames):
             item.add_marker(pytest.mark.engine)
-        for server in ("spark", "trino"):  # with `-n 2 --dist loadgroup`, only one worker has to start each
+        for server in ("spark", "trino"):  # so that only one worker has to start each
             if server in item.name:
                 item.add_marker(pytest.mark.xdist_group(server))
 

@@ -87,6 +87,7 @@ def test_an_unfitted_tree_says_so(call):
     assert isinstance(caught.value, SqltreeError)
 
 
+@pytest.mark.slow
 def test_both_forms_of_fit_give_one_tree(labelled):
     X, y = labelled
     columns = list(X.columns)
@@ -126,6 +127,7 @@ def test_clone_and_pickle(labelled):
     assert clone(tree).fit(X, y).to_text() == tree.to_text()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("estimator", "columns"),
     [

@@ -92,6 +92,7 @@ def test_the_tests_run_on_each_engine(warehouse, name, tmp_path):
     assert_probes_pass_and_the_psi_is_that_of_drift(warehouse, tmp_path, *EXPORTS[name])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", MORE_EXPORTS)
 def test_the_tests_suit_each_kind_of_model(duck, name, tmp_path):
     assert_probes_pass_and_the_psi_is_that_of_drift(duck, tmp_path, *MORE_EXPORTS[name])

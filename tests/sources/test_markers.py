@@ -36,6 +36,7 @@ def test_a_saved_model_knows_the_marker_without_the_flag(tmp_path):
         assert "999" in tree.to_sql(dialect, fold_names=False)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("marker", [-999, 3, 999])
 @pytest.mark.parametrize(
     "estimator",

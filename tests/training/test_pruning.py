@@ -39,6 +39,7 @@ def leaves_kept_early(nodes, losses, index=0):
 LEARNERS = [(DecisionTreeClassifier, 2), (DecisionTreeRegressor, 0), (C45Classifier, 3)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("learner", "classes"), LEARNERS)
 def test_validation_rows_decide_what_is_kept(learner, classes):
     rows = mixed_table(0, rows=900, classes=classes)

@@ -23,6 +23,7 @@ def in_sqlite(rows):
     return connection, table
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("criterion", "classes"), [("gini", 3), ("squared_error", 0)])
 def test_a_binned_fit_sends_at_most_seven_statements_besides_one_a_level(sent, caplog, criterion, classes):
     rows = mixed_table(0, rows=17_000, classes=classes).assign(few=lambda t: t.real.round() / 3)
@@ -38,6 +39,7 @@ def test_a_binned_fit_sends_at_most_seven_statements_besides_one_a_level(sent, c
     assert file_text(tree) == file_text(cart(criterion, max_depth=3, max_bins=255).fit(rows, target="y"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("limit", ["nodes", "bytes", "comparisons"])
 def test_a_level_that_is_too_large_for_one_statement_is_split(tune, monkeypatch, sent, limit):
     rows, tree = (

@@ -87,10 +87,11 @@ def test_exact_search_from_bins_keeps_float32_neighbours_apart(as_if_large, sent
     assert sent(REFINEMENT)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "tree", [cart(min_samples_leaf=30), cart(missing="surrogate"), sqltree.C45Classifier()]
 )
-@pytest.mark.parametrize("weight", [pytest.param(None, marks=pytest.mark.slow), "w"])
+@pytest.mark.parametrize("weight", [None, "w"])
 def test_merging_equal_rows_changes_nothing(request, sent, tree, weight):
     table = mixed_table(4, rows=3000)[["whole", "level", "flag", "y"]].assign(w=lambda t: 1 + t.index % 3)
     tree.set_params(max_bins=255, max_depth=5)
@@ -101,6 +102,7 @@ def test_merging_equal_rows_changes_nothing(request, sent, tree, weight):
     assert sent(MERGING)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("parameters", "levels", "spread"),
     [

@@ -114,6 +114,7 @@ def test_first_splits_are_made_exactly_and_never_pruned(parameters, tmp_path):
     assert all(reached[leaf] == tree.nodes[leaf].rows for leaf in tree.leaves)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("classes", "parameters"),
     [
