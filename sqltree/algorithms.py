@@ -258,6 +258,11 @@ def learner_for(name: str, task: Task) -> Learner:
     return LEARNERS[name, task]
 
 
+def regression_setting(parameters: Mapping[str, Any]) -> str | None:
+    """Name the parameter, if any, that asks for an error of amounts, such as the Poisson deviance."""
+    return next((key for key in ("criterion", "loss") if parameters.get(key) in _ERRORS), None)
+
+
 def configure(name: str, task: Task, parameters: Mapping[str, Any]) -> Algorithm:
     """Check a user's parameters, and make the algorithm's record with them."""
     learner = learner_for(name, task)

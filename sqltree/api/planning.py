@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from sqltree import terms
-from sqltree.algorithms import LEARNERS, Algorithm, Task, configure, recorded
+from sqltree.algorithms import LEARNERS, Algorithm, Task, configure, recorded, regression_setting
 from sqltree.api.constraints import Chosen, constrained_names, level_orders, with_exact_names
 from sqltree.api.roles import Columns, left_out
 from sqltree.engines.base import Workspace
@@ -55,7 +55,7 @@ def plan_fit(request: Request, source: Any, columns: Columns, space: Workspace, 
     """Check a request against the `columns` of its source. Only a task that is not given takes a query."""
     name, given = request.algorithm, request.features
     weight = None if request.sample_weight is None else columns.weight(request.sample_weight)
-    task = request.task or _inferred_task(space, rows, columns.feature(request.target, "The target"), name)
+    task = request.task or _inferred_task(request, columns, space, rows)
     settings = configure(name, task, request.parameters)
     target, fold = _target_feature(columns, request.target, task), _fold_feature(columns, settings.cv)
 
@@ -71,8 +71,12 @@ def plan_fit(request: Request, source: Any, columns: Columns, space: Workspace, 
     return Plan(settings, recorded(name, task, settings), target, weight, fold, features, orders, named)
 
 
-def _inferred_task(space: Workspace, rows: UserRows, target: Feature, algorithm: str) -> Task:
-    return infer_task(space, rows, target) if (algorithm, "regression") in LEARNERS else "classification"
+def _inferred_task(request: Request, columns: Columns, space: Workspace, rows: UserRows) -> Task:
+    if (request.algorithm, "regression") not in LEARNERS:
+        return "classification"
+    if regression_setting(request.parameters):
+        return "regression"
+    return infer_task(space, rows, columns.feature(request.target, "The target"))
 
 
 def _target_feature(columns: Columns, name: str, task: Task) -> Feature:

@@ -5,7 +5,7 @@ import time
 from collections.abc import Container, Mapping, Sequence
 from typing import Any
 
-from sqltree.algorithms import LEARNERS, Algorithm, Task, configure
+from sqltree.algorithms import LEARNERS, Algorithm, Task, configure, regression_setting
 from sqltree.api import fitting, storage
 from sqltree.api.ranking import rank_splits
 from sqltree.api.roles import Columns, left_out
@@ -63,7 +63,7 @@ def fit(
             validation=None if validation is None else sources.open([validation], known=known),
             say=say,
         )
-    _report(model, inferred=task is None, seconds=time.perf_counter() - started)
+    _report(model, "" if task else _why(model, parameters), seconds=time.perf_counter() - started)
     if path is not None:
         storage.save(model, path, replace)  # before printing, which a closed pipe cuts short
         say(f"Saved the model in {path}.")
@@ -145,9 +145,9 @@ def _by_class(weights: Mapping[str, Any], columns: Sequence[Column], target: str
     return {x if (label := as_kind(x, kind)) is None else label: weight for x, weight in weights.items()}
 
 
-def _report(model: Model, *, inferred: bool, seconds: float) -> None:
+def _report(model: Model, why: str, *, seconds: float) -> None:
     classes = f" with {counted(len(model.classes), 'class', 'classes')}" if model.classes else ""
-    say(f"Task: {model.task}{classes}{_why(model) if inferred else ''}.")
+    say(f"Task: {model.task}{classes}{why}.")
     if any(step.cv_error is not None for step in model.pruning):
         tree = model.named_tree
         say(f"Cross-validation chose {counted(len(tree.leaves), 'leaf', 'leaves')} from these sizes:")
@@ -155,13 +155,15 @@ def _report(model: Model, *, inferred: bool, seconds: float) -> None:
     say(f"Trained on {counted(len(model.features), 'feature', 'features')} in {seconds:.1f} s.")
 
 
-def _why(model: Model) -> str:
+def _why(model: Model, parameters: Mapping[str, Any]) -> str:
     """Explain why the task was chosen, and name the flag that overrules it."""
     target = describe_name(model.target.name)
     if model.target.kind not in NUMBER_KINDS:
         return f", as {target} holds {model.target.kind} values"
     if (model.algorithm, "regression") not in LEARNERS:
         return f", the only task of {model.algorithm}"
+    if name := regression_setting(parameters):
+        return f", as --{name} is {parameters[name]}"
     if model.classes:
         return f", as {target} holds few whole numbers. If they are amounts, pass --task regression"
     return f", as {target} holds fractions or many numbers. If they are labels, pass --task classification"

@@ -116,6 +116,19 @@ def test_fit_says_what_it_chose_and_left_out():
     assert "2 rows" in warnings and "'tag'" in warnings and "--features" in warnings
 
 
+@pytest.mark.parametrize(
+    ("flags", "why"),
+    [
+        ("--criterion poisson", "--criterion is poisson"),
+        ("--algorithm forest --n-estimators 2 --criterion squared_error", "--criterion is squared_error"),
+        ("--algorithm boosting --n-estimators 2 --loss poisson", "--loss is poisson"),
+    ],
+)
+def test_an_error_of_amounts_makes_few_whole_numbers_a_regression(flags, why):
+    stderr = succeed(f"fit penguins.csv --target year --max-depth 1 {flags}").stderr
+    assert f"Task: regression, as {why}." in stderr
+
+
 def test_the_task_can_be_overruled():
     assert "--task regression" in succeed("fit penguins.csv --target year --max-depth 1").stderr
     tree = fitted("fit penguins.csv --target year --max-depth 1 --task regression")
