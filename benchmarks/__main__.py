@@ -9,7 +9,7 @@ from benchmarks.races import RACES
 from benchmarks.running import race, unpacked
 
 COLUMNS = {"seconds": ".3f", "megabytes": ",.0f", "queries": ",.0f", "leaves": ",", "score": ".4f"}
-BASELINE_COLUMNS = ["baseline seconds", "ratio to baseline", "same model"]
+BASELINE_COLUMNS = ["baseline seconds", "ratio to baseline", "same trees"]
 
 
 def plot(entries, results, path):

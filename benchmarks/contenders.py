@@ -1,6 +1,7 @@
 """Each way from a table to a model. A contender runs in a process of its own, and times only its work."""
 
 import hashlib
+import json
 import resource
 import subprocess
 import sys
@@ -155,12 +156,13 @@ def mllib(path):
 
 
 def _described(fitted):
-    """Give the number of leaves and, for sqltree, a digest of the model file."""
+    """Give the number of leaves and, for sqltree, a digest of the model file's trees."""
     figures = {"leaves": sum(each.get_n_leaves() for each in getattr(fitted, "estimators_", [fitted]))}
     if hasattr(fitted, "save"):
         with tempfile.TemporaryDirectory() as folder:
             fitted.save(file := Path(folder, "model.json"))
-            figures["model"] = hashlib.sha256(file.read_bytes()).hexdigest()
+            trees = json.loads(file.read_bytes())["trees"]
+        figures["model"] = hashlib.sha256(json.dumps(trees).encode()).hexdigest()
     return figures
 
 
