@@ -28,9 +28,6 @@ class Tuning:
     # read. From this many in the table, counts share their running sums.
     min_stored_values: int = 50_000
 
-    # Up to this many values, an exact search sorts all its candidates at once, on one thread.
-    max_streamed_values: int = 500_000
-
     # With this many rows for each feature, a GROUP BY a feature is quicker than one for all. But each
     # takes memory, so a table of more features than this always gets one for all.
     min_rows_a_grouped_feature: float = math.inf

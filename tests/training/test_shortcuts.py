@@ -4,7 +4,6 @@ import duckdb
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.base import clone
 
 import sqltree
 from sqltree.engines.duckdb import DuckDB
@@ -13,7 +12,7 @@ from tests.support.tables import cart, file_text, mixed_table
 # What shows in the SQL when a shortcut is taken.
 PACKING, SUBTRACTION, REFINEMENT = r"word0", r"AS heirs", r"Find the bins that could hold"
 MERGING, CLASS_ROWS, SHARED_SUMS = r"AS single_rows", r"purity_changes", r"SUM\(weight \+"
-GROUP_BY_A_FEATURE, STREAMING = r"1 AS feature, cell", r"AS in_order"
+GROUP_BY_A_FEATURE = r"1 AS feature, cell"
 
 
 @pytest.mark.parametrize("max_bins", [None, 30, pytest.param(255, marks=pytest.mark.slow)])
@@ -32,22 +31,6 @@ def test_the_shortcuts_for_large_tables_change_nothing(request, sent, criterion,
     request.getfixturevalue("as_if_large")
     assert file_text(tree.fit(table, target="y", sample_weight=weight)) == plain
     assert all(map(sent, shortcuts))
-
-
-@pytest.mark.parametrize("classes", [2, pytest.param(4, marks=pytest.mark.slow), 0])
-def test_streamed_sums_are_those_of_a_partitioned_window(tune, sent, classes):
-    table, tree = (
-        mixed_table(6, rows=300, classes=classes),
-        cart("gini" if classes else "squared_error", max_depth=3),
-    )
-    tune(DuckDB, max_streamed_values=0)
-    plain = file_text(tree.fit(table, target="y"))
-    assert not sent(STREAMING)
-    tune(DuckDB, max_streamed_values=10**6)
-    connection = duckdb.connect(config={"default_null_order": "nulls_first"})
-    assert file_text(tree.fit(table, target="y")) == plain
-    assert sent(STREAMING)
-    assert tree.to_text() == clone(tree).fit(sqltree.connect(connection).read(table), target="y").to_text()
 
 
 @pytest.mark.parametrize("classes", [pytest.param(3, marks=pytest.mark.slow), 0])

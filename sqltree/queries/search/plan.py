@@ -38,7 +38,6 @@ class Search:
     discounted: tuple[int, ...] = ()  # features that lose, for each level, their node's `chance_gain`
     gives_sums: bool = False  # a winner comes with all the sums of its left side
     count_bits: int = 0  # if the sums are counts of so many bits, several can share one running sum
-    streams: bool = False  # the histograms are small enough for one thread to take their running sums
 
     # Constraints
     has_own_min_leaf: bool = False  # each node has its `min_leaf`, in place of the one above

@@ -76,38 +76,6 @@ def running_sums(
     return result
 
 
-def streamed_sums(search: Search, sums: Mapping[str, Expr]) -> exp.Query:
-    """Give the `running_sums` of the step `moves` by one sort and one pass, which runs on one thread.
-
-    Each walk ends in a move with no position, which takes its sums back to 0. They are whole numbers, so
-    that is exact. SQL does not promise a subquery's order, so the query fails if any walk ends otherwise.
-    """
-    order = [*search.walk_keys, "position NULLS LAST", *["level"] * search.ranks_levels]
-    ends = [column(name) if name in search.walk_keys else exp.Null() for name in search.candidate_keys]
-    in_order = duckdb_query(
-        """
-        SELECT * FROM (SELECT node, feature, :keys, :amounts FROM moves
-                       UNION ALL SELECT node, feature, :ends, :taken_back FROM moves GROUP BY :walk) AS walks
-        ORDER BY :order
-        """,
-        keys=columns(*search.candidate_keys),
-        amounts=[named(value, name) for name, value in sums.items()],
-        ends=ends,
-        taken_back=[sql("-SUM(:x)", x=value) for value in sums.values()],
-        walk=columns(*search.walk_keys),
-        order=exp.Var(this=", ".join(order)),  # as text, since sqlglot would leave NULLS LAST to a setting
-    )
-    return duckdb_query(
-        """
-        SELECT node, feature, :keys, LEAD(position) OVER () AS next_position, :sums FROM :in_order AS in_order
-        QUALIFY CASE WHEN position IS NOT NULL THEN TRUE WHEN moved_weight <> 0 THEN ERROR('Lost order') END
-        """,
-        keys=columns(*search.candidate_keys),
-        sums=[sql(f"SUM({name}) OVER (ROWS UNBOUNDED PRECEDING) AS moved_{name}") for name in sums],
-        in_order=in_order,
-    )
-
-
 def left_and_right(search: Search, moved: Mapping[str, Expr]) -> list[Expr]:
     """Give both sides of some sums, from how much of each has `moved` and from the totals."""
     values = []
@@ -125,11 +93,8 @@ def left_and_right(search: Search, moved: Mapping[str, Expr]) -> list[Expr]:
 def side_steps(search: Search, others: Sequence[Expr] = ()) -> dict[str, exp.Query]:
     """Give the steps from `moves` to `sides`, which has `left_` and `right_` sums and any `others`."""
     sums, moved = _shared_sums(list(search.form.sums), search.count_bits)
-    streams = search.streams and not others
     return {
-        "running_sums": streamed_sums(search, sums)
-        if streams
-        else running_sums(search, "moves", sums, others),
+        "running_sums": running_sums(search, "moves", sums, others),
         "sides": duckdb_query(
             "SELECT *, :sides FROM running_sums JOIN :totals AS totals USING (node, feature)",
             totals=totals_by_side(search),

@@ -42,7 +42,6 @@ def plan_search(
         discounted=tuple(index for index, count in levels.items() if count > most_levels),
         gives_sums=algorithm.missing == "learn" and form.objective.can_foretell and not form.has_class_rows,
         count_bits=int(fixed_point.total_weight).bit_length() if are_counts and is_large else 0,
-        streams=bool(encoding.binnings) or rows * len(known) <= tuning.max_streamed_values,
         has_own_min_leaf=algorithm.varies_min_leaf,
         has_min_weight=bool(algorithm.min_weight_fraction_leaf or algorithm.ensemble == "boosting"),
         rising=tuple(index for index, each in known.items() if each.sign > 0 and not each.given_cut),
