@@ -42,6 +42,8 @@ TRAINING_SETTINGS = {
     "jit": "off",  # compiling a wide query takes longer than running it
     "enable_nestloop": "off",  # a routed row's slot has no statistics, so the planner would expect few rows
     "enable_mergejoin": "off",
+    # The planner forgets that UNNEST multiplies the rows it gathers. This makes each worker group its own.
+    "parallel_tuple_cost": "0.5",
     "standard_conforming_strings": "on",
     "extra_float_digits": "3",
 }
