@@ -38,17 +38,18 @@ class Newton(Objective):
         return [Part(weight, column(f"{prefix}target_sum"))]
 
     def term(self, left: Part, right: Part) -> Expr:
-        between = variance_term(left, right)
+        return variance_term(left, right)
+
+    def gain(self) -> Expr:
         if not self.l2_regularization:
-            return between
-        # The two sides pay the penalty twice, where their parent pays it once.
-        return sql(
-            ":apart - :g * :g * :penalty / (:h * (:h - :penalty))",
-            apart=between,
-            g=sql(":left + :right", left=left.amount, right=right.amount),
-            h=sql(":left + :right", left=left.weight, right=right.weight),
-            penalty=self._penalty,
+            return super().gain()
+        # The two sides pay the penalty twice, where their parent pays it once. So this can be negative.
+        left, right, whole = (
+            sql(":g * :g / :h", g=part.amount, h=part.weight)
+            for side in ("left_", "right_", "whole_")
+            for part in self.parts(side)
         )
+        return sql(":left + :right - :whole", left=left, right=right, whole=whole)
 
     def stored_mean(self, mean: float, totals: Totals) -> float:
         return mean * self._step_unit

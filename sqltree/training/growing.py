@@ -1,6 +1,7 @@
 """Setting the grower up for a training set: its histogram source, its search and its rules."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import reduce
 
 from sqltree.algorithms import Algorithm
@@ -53,10 +54,13 @@ class Growing:
         has_few_bins = bool(data.encoding.binnings) or not search.ordered
         return StoredSource(spaces, rows, trees, search.form, has_few_bins=has_few_bins, refiner=refiner)
 
-    def finder(self, source: HistogramSource, whole: Sequence[Totals]) -> SplitFinder:
+    def finder(
+        self, source: HistogramSource, whole: Sequence[Totals], least_weight: float = 0
+    ) -> SplitFinder:
         """Make the finder of splits. `whole` are the roots that hold each row once."""
         encoding, local = self._data.encoding, self._spaces.local
         search = with_root(self.search, encoding, reduce(Totals.plus, whole))
+        search = replace(search, min_weight=least_weight * search.objective.fixed_point.unit)
         level_counts, surrogates = [len(each.levels) for each in encoding.features], None
         if self._algorithm.missing == "surrogate":
             lightest = self._data.lightest_weight

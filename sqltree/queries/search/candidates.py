@@ -75,8 +75,9 @@ def is_allowed(search: Search) -> Expr:
         enough = "left_row_count >= :least AND right_row_count >= :least"
         rows = column("min_leaf") if search.has_own_min_leaf else search.min_leaf
         conditions.append(sql(enough if search.form.counts_rows else heavy_enough, least=rows))
-    if search.has_min_weight:
-        conditions.append(sql(heavy_enough, least=column("min_weight")))
+    if search.min_weight or search.has_own_min_weight:
+        weight = column("min_weight") if search.has_own_min_weight else search.min_weight
+        conditions.append(sql(heavy_enough, least=weight))
     if search.given_cuts:
         conditions.append(sql("NOT :given OR next_position IS NOT NULL", given=among(search.given_cuts)))
     for features, sides in ((search.rising, ("left_", "right_")), (search.falling, ("right_", "left_"))):

@@ -33,6 +33,7 @@ class Search:
     has_gaps: bool = False
     learns_missing: bool = False  # some values are missing, and their rows may take either side
     min_leaf: float = 1  # in rows, if the histograms count them; else in weight
+    min_weight: float = 0
     min_gain: float | None = None  # for each unit of weight
     heavy_classes: tuple[int, ...] = ()  # to order the levels by, where there are too many for all subsets
     discounted: tuple[int, ...] = ()  # features that lose, for each level, their node's `chance_gain`
@@ -41,7 +42,7 @@ class Search:
 
     # Constraints
     has_own_min_leaf: bool = False  # each node has its `min_leaf`, in place of the one above
-    has_min_weight: bool = False  # each node has a `min_weight` for its children
+    has_own_min_weight: bool = False  # and likewise its `min_weight`
     rising: tuple[int, ...] = ()  # features along which the mean may not fall. It stays within bounds
     falling: tuple[int, ...] = ()
     given_cuts: tuple[int, ...] = ()  # features that stand for a cut of the user's, and are used on demand
@@ -64,7 +65,7 @@ class Search:
         """The columns that the search reads in the step `nodes`."""
         is_monotone = bool(self.rising or self.falling)
         wanted = {"chance_gain": bool(self.discounted), "least_mean": is_monotone, "most_mean": is_monotone}
-        wanted |= {"min_leaf": self.has_own_min_leaf, "min_weight": self.has_min_weight}
+        wanted |= {"min_leaf": self.has_own_min_leaf, "min_weight": self.has_own_min_weight}
         return [name for name, is_read in wanted.items() if is_read]
 
     @property

@@ -58,7 +58,7 @@ def train_boosting(
     while len(curve) <= rounds and not _has_stalled(curve, algorithm.n_iter_no_change):
         report(len(curve) - 1, rounds, f"Boosting {rounds:,} rounds")
         source = growing.open(rows.start(len(curve) - 1), scores)
-        finder = finder or growing.finder(source, source.roots[:1])
+        finder = finder or growing.finder(source, source.roots[:1], least_hessian)
         finder = finder.with_objective(replace(rows.newton, dispersion=loss.dispersion(curve[-1].training)))
         rules = [
             TreeRules.of(algorithm, data.size, root, least_weight=least_hessian) for root in source.roots

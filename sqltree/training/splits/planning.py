@@ -43,7 +43,7 @@ def plan_search(
         gives_sums=algorithm.missing == "learn" and form.objective.can_foretell and not form.has_class_rows,
         count_bits=int(fixed_point.total_weight).bit_length() if are_counts and is_large else 0,
         has_own_min_leaf=algorithm.varies_min_leaf,
-        has_min_weight=bool(algorithm.min_weight_fraction_leaf or algorithm.ensemble == "boosting"),
+        has_own_min_weight=bool(algorithm.min_weight_fraction_leaf),
         rising=tuple(index for index, each in known.items() if each.sign > 0 and not each.given_cut),
         falling=tuple(index for index, each in known.items() if each.sign < 0 and not each.given_cut),
         given_cuts=tuple(index for index, each in enumerate(encoding.features) if each.given_cut),
