@@ -156,6 +156,8 @@ def trino_server():
     def try_a_table():
         with trino_connection(port, "admin", "default") as connection:
             connection.cursor().execute("CREATE TABLE IF NOT EXISTS ready AS SELECT 1 AS one").fetchall()
+            # It can make a table some seconds before it has a node that can scan one.
+            connection.cursor().execute("SELECT one FROM ready").fetchall()
 
     with tempfile.TemporaryDirectory(prefix="trino_", ignore_cleanup_errors=True) as name:
         folder = Path(name)
