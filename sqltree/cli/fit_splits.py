@@ -5,6 +5,7 @@ import time
 from collections.abc import Container, Mapping, Sequence
 from typing import Any
 
+from sqltree import terms
 from sqltree.algorithms import LEARNERS, Algorithm, Task, configure, regression_setting
 from sqltree.api import fitting, storage
 from sqltree.api.ranking import rank_splits
@@ -163,7 +164,7 @@ def _why(model: Model, parameters: Mapping[str, Any]) -> str:
     if (model.algorithm, "regression") not in LEARNERS:
         return f", the only task of {model.algorithm}"
     if name := regression_setting(parameters):
-        return f", as --{name} is {parameters[name]}"
+        return f", as {terms.flag(name)} is {parameters[name]}"
     if model.classes:
         return f", as {target} holds few whole numbers. If they are amounts, pass --task regression"
     return f", as {target} holds fractions or many numbers. If they are labels, pass --task classification"
