@@ -68,6 +68,8 @@ class Dialect:
     unpivot: str | None = None
     unnest: str | None = None  # the same with no `feature`, where leaving it out saves time
     inlines: bool = False  # a subquery's expressions are worked out again wherever they are read
+    # Ends a stage of generated code after routing, so that the rest is compiled once for all levels.
+    stage_hint: str | None = None
     numbered_texts: str | None = None  # a query of `level` and `code`, from 1, out of a JSON array
 
     # Limits
@@ -115,6 +117,8 @@ _SPARK = Dialect(
     unpivot="""
         SELECT :kept, :numbers[place] AS feature, {0}
         FROM :rows AS wide_rows LATERAL VIEW POSEXPLODE(:cells) cells AS place, {0}""",
+    unnest="SELECT :kept, {0} FROM :rows AS wide_rows LATERAL VIEW EXPLODE(:cells) cells AS {0}",
+    stage_hint="COALESCE(1000000)",  # merges no partitions, short of that many
 )
 
 _TRINO = Dialect(
@@ -226,7 +230,7 @@ _RECORDS = (
         max_nesting=8,  # the parser's stack holds 18, and conditions and outer queries need room too
     ),
     _SPARK,
-    replace(_SPARK, name="databricks"),
+    replace(_SPARK, name="databricks", stage_hint=None),
     Dialect(
         "clickhouse",
         double="{}",

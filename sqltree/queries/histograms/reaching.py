@@ -34,16 +34,21 @@ def reached(
     answers = {start: value_at_leaf(tree, names, dialect, "integer") for start, tree in trees.items()}
     between = [start - 1 for start in answers if start and start - 1 not in answers]
     node = pick(column("node", "keyed"), dict.fromkeys([*between, max(answers) + 1], sql("NULL")) | answers)
-    return query(
-        """
-        SELECT reached AS node, :kept, :selected
-        FROM (SELECT :node AS reached, :kept, :keys FROM :rows AS keyed) AS routed WHERE reached IS NOT NULL
-        """,
-        kept=columns("target", *layout.amounts),
-        selected=keys if values is None else values,
+    kept = columns("target", *layout.amounts)
+    routed = query(
+        "SELECT :node AS reached, :kept, :keys FROM :rows AS keyed",
         node=next(iter(answers.values())) if has_one_node else node,
+        kept=kept,
         keys=keys,
         rows=rows,
+    )
+    if dialect.stage_hint:
+        routed.set("hint", exp.Hint(expressions=[exp.Var(this=dialect.stage_hint)]))
+    return query(
+        "SELECT reached AS node, :kept, :selected FROM :routed AS routed WHERE reached IS NOT NULL",
+        kept=kept,
+        selected=keys if values is None else values,
+        routed=routed,
     )
 
 
