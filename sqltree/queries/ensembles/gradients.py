@@ -29,7 +29,7 @@ def gradients(
     return query(
         """
         SELECT root AS node, FLOOR(:gradient * :weight * :gradient_unit + :half) AS target,
-               FLOOR(:hessian * :weight * :hessian_unit) + 1 AS weight, :kept AS row_count, :features
+               FLOOR(:hessian * :weight * :hessian_unit) + 1 AS weight, :row_count, :features
         FROM :rows AS predicted
         """,
         gradient=gradient,
@@ -38,7 +38,7 @@ def gradients(
         gradient_unit=units[0],
         hessian_unit=units[1],
         half=0.5,
-        kept=kept,
+        row_count=[named(kept, "row_count")] if "row_count" in layout.amounts else [],
         features=layout.features,
         rows=fenced(_predicted(rows, loss, sql("is_held_out = 0 AND :kept > 0", kept=kept)), dialect),
     )

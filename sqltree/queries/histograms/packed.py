@@ -119,7 +119,7 @@ def _counts(layout: Layout, form: HistogramFormat, fields: Relation, numbers: in
     word = pick(column("place"), dict(enumerate(columns_of(layout.bins))))
     key = duckdb_sql("number | first_cell | ((:word >> shift) & mask)", word=word)
     sums: Sequence[Expr] = [
-        named(sql("SUM(CAST(:x AS DOUBLE))", x=value or sql("1")), name)
+        named(sql("SUM(:x)", x=value) if value else sql("CAST(COUNT(*) AS DOUBLE)"), name)
         for name, value in form.row_amounts.items()
     ]
     return query(

@@ -16,7 +16,7 @@ from sqltree.objectives.losses import Loss
 from sqltree.objectives.newton import Newton
 from sqltree.objectives.objective import Objective
 from sqltree.queries.ensembles import gradients, resampling
-from sqltree.sql.build import Expr, Relation, column, columns, double, named, query, select, sql
+from sqltree.sql.build import Expr, Relation, column, columns, double, integer, named, query, select, sql
 from sqltree.training.ensembles.merged_rows import MergedRows, seeds
 from sqltree.training.histograms.descent import Descent
 from sqltree.training.histograms.rows import RoutedRows
@@ -56,7 +56,8 @@ class ScoredRows:
         training = select(parts, sql("0 AS node"), *self._layout.carried).where(
             sql("is_held_out = 0"), copy=False
         )
-        self.root = objective.node(Descent(rows.routed(training, rows.layout, 1), objective)[0])
+        totals = Descent(rows.routed(training, rows.layout, 1), objective)[0]
+        self.root = objective.node(totals)
         if not self.root.weight:
             raise ParameterError(
                 f"{terms.parameter('validation_fraction')} leaves no row to train on. Lower it."
@@ -74,14 +75,17 @@ class ScoredRows:
         gradient_unit, hessian_unit, self._loss_unit = (
             largest_unit(given.total_weight / 4 * x) for x in loss.bounds
         )
-        fixed_point = FixedPoint(given.rows, given.total_weight, True, hessian_unit, 1.0, _AMOUNTS)
+        # Where no rows were merged, counting them is quicker than summing a column of ones.
+        self._has_merged_rows = totals.rows != totals.stored_rows
+        amounts = _AMOUNTS if self._has_merged_rows else ("weight",)
+        fixed_point = FixedPoint(given.rows, given.total_weight, True, hessian_unit, 1.0, amounts)
         self.newton = Newton(fixed_point, gradient_unit, algorithm.l2_regularization)
 
     def start(self, round_: int) -> RoutedRows:
         """Put the rows, with their gradients, in the root of each of this round's trees."""
         scores, share = len(self.base_scores), self._algorithm.sample_share(self.root.rows)
         rows: Relation = self._table
-        kept: Expr = column("row_count")
+        kept = column("row_count") if self._has_merged_rows else integer(1)
         if share < 1:
             rows, kept = self._drawn(rows, kept, round_ + 1, share), column("draws")
         if scores > 1:
@@ -92,9 +96,10 @@ class ScoredRows:
             self.newton.gradient_unit / self._weight_unit,
             self.newton.fixed_point.unit / self._weight_unit,
         )
-        wanted = gradients.gradients(rows, self._layout, self._loss, kept, units, self._space.engine.dialect)
+        layout = replace(self._layout, amounts=self.newton.fixed_point.columns)
+        wanted = gradients.gradients(rows, layout, self._loss, kept, units, self._space.engine.dialect)
         table = self._gradients.replace(wanted, "gradients", "Work out each row's gradient and hessian.")
-        return self._rows.routed(table, self._layout, scores)
+        return self._rows.routed(table, layout, scores)
 
     def add(self, trees: Sequence[Tree]) -> None:
         """Add a round's trees, one to each score."""
