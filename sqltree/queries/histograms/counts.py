@@ -52,9 +52,8 @@ def row_values(form: HistogramFormat, fields: Sequence[Field], cells_of: int = 0
 
 def each_value(grouping: FeatureGrouping, rows: Relation, layout: Layout, form: HistogramFormat) -> exp.Query:
     """Give a count for each row and feature. That leaves the one GROUP BY to `histograms`."""
-    amounts = [column(name) if x else named(integer(1), name) for name, x in form.row_amounts.items()]
     bins = {index: {"bin": field.value()} for index, field in enumerate(layout.bins)}
-    return grouping.unpivoted(lambda _: rows, bins, [*columns(*form.objective.group_keys), *amounts])
+    return grouping.unpivoted(lambda _: rows, bins, [*columns(*form.objective.group_keys), *_amounts(form)])
 
 
 def counts(
@@ -63,7 +62,7 @@ def counts(
     """Sum `row_values` by node, label, feature and bin. Packed rows have cells of these `nodes`."""
     keys = ["cell"] if layout.is_packed else form.objective.group_keys
     kept = columns(*keys, *form.varying_amounts)
-    bins = {index: {"bin": field.stored()} for index, field in enumerate(layout.bins)}
+    bins = {index: {"bin": field.group_key()} for index, field in enumerate(layout.bins)}
     grouped = grouping.grouped(lambda _: rows, bins, [*keys, "bin"], count_sums(form), kept)
     return _unpacked(grouped, layout, form, nodes) if layout.is_packed else grouped
 
@@ -136,11 +135,11 @@ def merging(aggregate: Expr) -> str:
 def counts_by_key(
     rows: Relation, layout: Layout, form: HistogramFormat, bins: Relation, features: Sequence[int]
 ) -> exp.Query:
-    """Count each key apart, within `bins`: some of these features' bins, each in one node."""
+    """Give a count for each row and key within `bins`: some of these features' bins, each in one node."""
     keys, feature = columns(*form.objective.group_keys[1:]), column("feature")
     return query(
         """
-        SELECT feature_values.node, feature_values.feature, :labels, exact_key AS bin, :sums
+        SELECT feature_values.node, feature_values.feature, :labels, exact_key AS bin, :amounts
         FROM (SELECT wide_rows.node, :kept, feature, :bin AS coarse_bin, :key AS exact_key
               FROM :rows AS wide_rows
               JOIN (SELECT node, feature, MIN(bin) AS first_bin, MAX(bin) AS last_bin
@@ -149,10 +148,9 @@ def counts_by_key(
               WHERE :bin BETWEEN first_bin AND last_bin) AS feature_values
         JOIN :bins AS promising_bins ON feature_values.node = promising_bins.node
          AND feature_values.feature = promising_bins.feature AND coarse_bin = promising_bins.bin
-        GROUP BY feature_values.node, feature_values.feature, :labels, exact_key
         """,
         labels=keys,
-        sums=count_sums(form),
+        amounts=_amounts(form),
         kept=[*keys, *columns(*form.varying_amounts)],
         bin=pick(feature, {index: layout.bins[index].stored() for index in features}),
         key=pick(feature, {index: layout.keys[index].stored() for index in features}),
@@ -186,6 +184,11 @@ def count_sums(form: HistogramFormat) -> list[Expr]:
         named(sql("SUM(:x)", x=column(name)) if value else sql("COUNT(*)"), name)
         for name, value in form.row_amounts.items()
     ]
+
+
+def _amounts(form: HistogramFormat) -> list[Expr]:
+    """Give a single row's counts, from its `row_values`."""
+    return [column(name) if x else named(integer(1), name) for name, x in form.row_amounts.items()]
 
 
 def _unpacked(grouped: exp.Query, layout: Layout, form: HistogramFormat, nodes: Relation) -> exp.Query:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from sqlglot import exp
 
-from sqltree.sql.build import Expr, case, column, columns, duckdb_sql, named, pick, sql, total
+from sqltree.sql.build import Expr, case, column, columns, duckdb_sql, integer, named, pick, sql, total
 
 WORD_BITS = 63
 
@@ -24,12 +24,18 @@ class Field:
         return (1 << self.bits) - 1
 
     def stored(self) -> Expr:
-        """Give the field as it is kept, which is the quickest form to group by."""
+        """Give the field as it is kept."""
         if not self.bits:
             return column(self.column)
         word = column(self.column)
         shifted = sql(":word >> :shift", word=word, shift=self.shift) if self.shift else word
         return narrowed(sql(":shifted & :mask", shifted=shifted, mask=self.mask), self.mask)
+
+    def group_key(self) -> Expr:
+        """Give the stored field with its range, where that is less than a byte's. See `with_known_range`."""
+        if not 0 < self.bits < 8:
+            return self.stored()
+        return sql(":stored % :size", stored=self.stored(), size=narrowed(integer(self.mask + 1), self.mask))
 
     def value(self) -> Expr:
         """Give the field's key or bin, or NULL where it is missing."""
