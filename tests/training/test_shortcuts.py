@@ -12,7 +12,7 @@ from tests.support.tables import cart, file_text, mixed_table
 # What shows in the SQL when a shortcut is taken.
 PACKING, SUBTRACTION, REFINEMENT = r"word0", r"AS heirs", r"Find the bins that could hold"
 MERGING, CLASS_ROWS, SHARED_SUMS = r"AS single_rows", r"purity_changes", r"SUM\(weight \+"
-GROUP_BY_A_FEATURE = r"1 AS feature, cell"
+GROUP_BY_A_FEATURE, ROW_COUNTS = r"1 AS feature, cell", r"gradient and hessian[\s\S]*row_count,\s+word0"
 
 
 @pytest.mark.parametrize("max_bins", [None, 30, pytest.param(255, marks=pytest.mark.slow)])
@@ -50,6 +50,35 @@ def test_the_shortcuts_for_large_ensembles_change_nothing(tune, sent, classes, k
     tune(DuckDB, **{limit: 0})
     assert file_text(model.fit(table, target="y")) == plain
     assert sent(shortcut)
+
+
+def test_boosting_counts_single_rows_as_it_sums_merged_ones(sent):
+    x = np.random.default_rng(2).integers(0, 10, (300, 8))
+    table = pd.DataFrame(x).add_prefix("x").assign(y=x[:, 0] * x[:, 1] + x[:, 2] > 25)
+
+    def chances(copies):
+        sizes = {"min_samples_leaf": 10 * copies, "l2_regularization": copies}
+        model = sqltree.GradientBoostingClassifier(n_estimators=3, max_depth=3, **sizes)
+        return model.fit(pd.concat([table] * copies), target="y").predict_proba(table)
+
+    single = chances(1)
+    assert not sent(ROW_COUNTS)
+    np.testing.assert_allclose(chances(2), single, rtol=1e-9)
+    assert sent(ROW_COUNTS)
+
+
+@pytest.mark.parametrize(("missing", "far"), [("learn", 0), ("learn", 1e9), ("surrogate", 0)])
+def test_lighter_children_are_set_aside_once(request, sent, missing, far):
+    """Beside a `far` sibling, a child needs a finer scale than it was set aside with."""
+    table = mixed_table(6, rows=3000, classes=0, gaps=0)
+    if far:
+        table.loc[table["whole"] > table["whole"].quantile(0.3), "y"] = far
+    tree = cart("squared_error", max_depth=4, max_bins=30, missing=missing)
+    plain = file_text(tree.fit(table, target="y"))
+    request.getfixturevalue("as_if_large")
+    assert file_text(tree.fit(table, target="y")) == plain
+    assert sent(r"Sum the rows[\s\S]*_lighter_\d+ AS wide_rows")
+    assert not far or sent(r"are to be counted[\s\S]*_lighter_")
 
 
 def test_fragments_can_be_subtracted(request, sent):

@@ -11,7 +11,8 @@ from sqltree.queries.histograms import counts
 from sqltree.queries.histograms.drawn import drawn_counts, drawn_values
 from sqltree.queries.histograms.histogram import HistogramFormat
 from sqltree.queries.prepare.layout import Layout, columns_of
-from sqltree.sql.build import Relation
+from sqltree.queries.unpivot import FeatureGrouping
+from sqltree.sql.build import Relation, column
 from sqltree.training.grouping import feature_grouping
 from sqltree.training.histograms.source import OpenNode
 
@@ -21,18 +22,29 @@ MAX_SUMS_OF_SINGLE_ROWS = 4
 
 class Counter:
     def __init__(self, space: Workspace, layout: Layout) -> None:
+        self._space = space
         self._engine = space.engine
         self._layout = layout
         self._scratch = Scratch(space)
+        # Rows that were set aside before their count was asked for, and the totals that gave their scales.
+        self._aside: tuple[exp.Table, Mapping[int, Totals]] | None = None
+
+    def set_aside(self, rows: Relation, form: HistogramFormat, nodes: Mapping[int, Totals]) -> exp.Table:
+        """Store these nodes' rows, with what counting them on these totals' scales will read."""
+        layout, scales = self._layout, form.objective.scale_columns(list(nodes.values()))
+        table = self._engine.constants({"node": list(nodes), "place": range(len(nodes)), **scales})
+        values = [column("node", "staged"), *layout.carried, *counts.row_values(form, [], len(nodes))]
+        wanted = counts.counted_rows(rows, table, list({x.output_name: x for x in values}.values()))
+        self.close()
+        self._aside = self._space.store(wanted, "lighter", "Set aside the lighter children's rows."), nodes
+        return self._aside[0]
 
     def count(
         self, rows: Relation, form: HistogramFormat, nodes: Mapping[int, Totals], *, has_others: bool
     ) -> Relation:
         """Give these nodes' counts, until the next call. `rows` may have other nodes."""
         engine, layout, features = self._engine, self._layout, len(self._layout.bins)
-        grouping = feature_grouping(
-            engine, sum(totals.stored_rows for totals in nodes.values()), features, len(nodes)
-        )
+        grouping = self._grouping(nodes)
         skips_grouping = not grouping.groups_each_feature and len(form.sums) <= MAX_SUMS_OF_SINGLE_ROWS
 
         cells_of = len(nodes) if layout.is_packed and not skips_grouping else 0
@@ -49,6 +61,17 @@ class Counter:
         if skips_grouping:
             return counts.each_value(grouping, counted, layout, form)
         return counts.counts(grouping, counted, layout, form, table)
+
+    def count_aside(self, form: HistogramFormat, nodes: Mapping[int, Totals]) -> Relation | None:
+        """Give these nodes' counts from the rows that were set aside, if those include them all."""
+        if not self._aside or not nodes.keys() <= self._aside[1].keys():
+            return None
+        (rows, scaled), grouping = self._aside, self._grouping(nodes)
+        has_same_scales = all(totals.scale == scaled[node].scale for node, totals in nodes.items())
+        if not (has_same_scales and self._layout.is_packed and grouping.groups_each_feature):
+            return self.count(rows, form, nodes, has_others=len(nodes) < len(scaled))
+        places = by_column("node place", [(node, i) for i, node in enumerate(scaled) if node in nodes])
+        return counts.counts(grouping, rows, self._layout, form, self._engine.constants(places))
 
     def count_drawn(self, rows: Relation, form: HistogramFormat, nodes: Sequence[OpenNode]) -> Relation:
         """Give the counts of the features that each of these nodes may use."""
@@ -67,3 +90,10 @@ class Counter:
 
     def close(self) -> None:
         self._scratch.clear()
+        if self._aside:
+            self._space.drop(self._aside[0])
+        self._aside = None
+
+    def _grouping(self, nodes: Mapping[int, Totals]) -> FeatureGrouping:
+        rows = sum(totals.stored_rows for totals in nodes.values())
+        return feature_grouping(self._engine, rows, len(self._layout.bins), len(nodes))

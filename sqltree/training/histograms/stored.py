@@ -7,10 +7,9 @@ from functools import partial
 from sqltree.engines.local import Workspaces
 from sqltree.model import Split
 from sqltree.objectives.totals import Totals
-from sqltree.queries.histograms.counts import counted_rows
 from sqltree.queries.histograms.histogram import HistogramFormat, histograms
 from sqltree.queries.histograms.routes import labelled_by_child
-from sqltree.sql.build import Relation, column
+from sqltree.sql.build import Relation
 from sqltree.training.histograms.counting import Counter
 from sqltree.training.histograms.descent import Descent, add_up_nodes
 from sqltree.training.histograms.refinement import Refiner
@@ -41,8 +40,6 @@ class StoredSource(HistogramSource):
         self._refiner = refiner
         self._unstored_levels = 0
         self._heirs: dict[int, int] = {}
-        self._lighter_nodes: set[int] = set()
-        self._lighter_rows = StoredRows(rows.space, rows.layout, rows.relation)  # those of `_lighter_nodes`
         self._counter = Counter(spaces.data, rows.layout)
         min_rows = self._engine.tuning.min_subtracted_rows if has_few_bins else math.inf
         self._are_bins_whole = rows.layout.is_all_packed
@@ -69,8 +66,7 @@ class StoredSource(HistogramSource):
     def descend(self, splits: Mapping[int, Split], *, is_last: bool) -> dict[int, dict[int, Totals]]:
         descent, parents, children = self._descent, self._descent.totals, {}
         self._counter.close()
-        self._lighter_rows.close()
-        self._lighter_nodes, self._heirs = set(), {}
+        self._heirs = {}
         rows = sum(parents[node].stored_rows for node in splits)
         is_large = rows >= self._engine.tuning.min_rerouted_rows and not self._refiner
         is_foretold = are_foretold(splits.values())
@@ -90,25 +86,21 @@ class StoredSource(HistogramSource):
         return children
 
     def close(self) -> None:
-        for part in (self._counter, self._level, self._refiner, self._lighter_rows, self._rows):
+        for part in (self._counter, self._level, self._refiner, self._rows):
             if part:
                 part.close()
 
     def _add_up_lighter(self, moves: Sequence[Move], parents: Mapping[int, Totals]) -> dict[int, Totals]:
         """Set the lighter children's rows aside, to be added up now and counted next."""
-        objective, rows, lighter = self._form.objective, self._rows, self._lighter_rows
+        objective, rows = self._form.objective, self._rows
         self._heirs = heavier_children(moves, parents, objective, self._engine.tuning.min_subtracted_rows)
-        self._lighter_nodes = parents.keys() - self._heirs
-        nodes = self._engine.constants({"node": sorted(self._lighter_nodes)})
-        wanted = counted_rows(rows.relation, nodes, [column("node", "staged"), *rows.layout.carried])
-        lighter.relation = lighter.scratch.replace(
-            wanted, "lighter", "Set aside the lighter children's rows."
-        )
+        nodes = {node: parent for node, parent in parents.items() if node not in self._heirs}
+        aside = self._counter.set_aside(rows.relation, self._form, nodes)
+        lighter = StoredRows(rows.space, rows.layout, aside)
         add_up, check = (partial(add_up_nodes, each, objective) for each in (lighter, rows))
         return totals_by_subtraction(self._heirs, parents, objective, add_up, check)
 
     def _count(self, nodes: Mapping[int, Totals]) -> Relation:
-        rows, present = self._rows, set(self._descent.totals)
-        if nodes.keys() <= self._lighter_nodes:
-            rows, present = self._lighter_rows, self._lighter_nodes
-        return self._counter.count(rows.relation, self._form, nodes, has_others=len(nodes) < len(present))
+        counter, has_others = self._counter, len(nodes) < len(self._descent.totals)
+        found = counter.count_aside(self._form, nodes)
+        return found or counter.count(self._rows.relation, self._form, nodes, has_others=has_others)
