@@ -252,6 +252,17 @@ def test_spark_can_sample_rows_of_many_columns(site):
     assert_same_tree(*trees)
 
 
+@on("spark")
+def test_spark_routes_in_a_stage_of_its_own_and_merges_no_partitions(site, sent):
+    table = site.load("items", pa.table({"x": range(60), "y": [i % 7 < 2 or i > 40 for i in range(60)]}))
+    DecisionTreeClassifier(max_depth=2).fit(table, target="y")
+    session = site.database.engine.connection
+    [(plan,)] = session.sql(f"EXPLAIN {sent('Count the rows by node')[-1]}").collect()
+    assert "Coalesce" in plan
+    hinted = f"SELECT /*+ {site.database.engine.dialect.stage_hint} */ id FROM range(0, 100, 1, 7)"
+    assert session.sql(hinted).rdd.getNumPartitions() == 7
+
+
 def test_splits_are_ranked_alike(site):
     options = {"target": "grade", "where": "id < 400", "features": FEATURES}
     found = sqltree.rank_splits(site.load("items", ROWS), **options)
