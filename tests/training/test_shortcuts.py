@@ -7,6 +7,7 @@ import pytest
 
 import sqltree
 from sqltree.engines.duckdb import DuckDB
+from sqltree.queries.prepare import keys
 from tests.support.tables import cart, file_text, mixed_table
 
 # What shows in the SQL when a shortcut is taken.
@@ -133,6 +134,18 @@ def test_a_row_for_each_class_gives_the_tree_of_a_column_for_each(tune, sent, pa
     tune(max_class_columns=12)
     assert file_text(tree.fit(table, target="y", sample_weight=weights)) == plain
     assert sent(CLASS_ROWS)
+
+
+def test_only_a_long_table_joins_the_levels_of_many_features(monkeypatch, sent):
+    x = np.random.default_rng(0).integers(0, 20, (200, 12))
+    table = pd.DataFrame(x.astype(str)).add_prefix("x").assign(y=(x[:, -1] > 9) + 2 * (x[:, 0] > 4))
+    tree = cart("squared_error", max_depth=2)
+    compared = file_text(tree.fit(table, target="y"))
+    assert sent("AS levels7")
+    assert not sent("AS levels8")
+    monkeypatch.setattr(keys, "MIN_SAVED_COMPARISONS", 200 * 20)
+    assert file_text(tree.fit(table, target="y")) == compared
+    assert sent("AS levels11")
 
 
 @pytest.mark.parametrize(

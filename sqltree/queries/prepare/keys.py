@@ -21,6 +21,10 @@ MAX_COMPARED_LEVELS = 16
 # MySQL and SQLite allow about 60 tables in a join, and routing needs some too.
 MAX_LEVEL_JOINS = 32
 
+# A join takes 15 MB in DuckDB 1.5, however few its rows. Past a few, each must save many comparisons.
+FEW_LEVEL_JOINS = 8
+MIN_SAVED_COMPARISONS = 1_000_000
+
 
 @dataclass(frozen=True)
 class FeatureProfile:
@@ -64,13 +68,20 @@ def key_column(index: int) -> exp.Column:
 
 def keyed(rows: UserRows, features: Mapping[int, FeatureProfile], others: Sequence[Expr] = ()) -> exp.Query:
     """Give the user's rows as a `key_column` for each feature, and any other columns."""
-    many_levels = [index for index in features if len(features[index].levels) > MAX_COMPARED_LEVELS]
-    joined = sorted(many_levels, key=lambda index: -len(features[index].levels))[:MAX_LEVEL_JOINS]
+    joined = _worth_joining(features)
     keys = [
         named(_code(f"levels{index}") if index in joined else _key(rows, profile), f"key{index}")
         for index, profile in features.items()
     ]
     return rows.select([*others, *keys], [_codes(rows, features[i], f"levels{i}") for i in joined])
+
+
+def _worth_joining(features: Mapping[int, FeatureProfile]) -> list[int]:
+    """Choose the features whose codes come from a join, rather than from comparing with each level."""
+    levels = {index: len(each.levels) for index, each in features.items()}
+    ranked = sorted((i for i in levels if levels[i] > MAX_COMPARED_LEVELS), key=lambda i: -levels[i])
+    others = [i for i in ranked[FEW_LEVEL_JOINS:] if features[i].known * levels[i] >= MIN_SAVED_COMPARISONS]
+    return [*ranked[:FEW_LEVEL_JOINS], *others][:MAX_LEVEL_JOINS]
 
 
 def _code(levels: str) -> Expr:
