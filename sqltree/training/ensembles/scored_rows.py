@@ -76,8 +76,8 @@ class ScoredRows:
             largest_unit(given.total_weight / 4 * x) for x in loss.bounds
         )
         # Where no rows were merged, counting them is quicker than summing a column of ones.
-        self._has_merged_rows = totals.rows != totals.stored_rows
-        amounts = _AMOUNTS if self._has_merged_rows else ("weight",)
+        amounts = ("weight",) if totals.rows == totals.stored_rows else _AMOUNTS
+        self._gradient_layout = replace(self._layout, amounts=amounts)
         fixed_point = FixedPoint(given.rows, given.total_weight, True, hessian_unit, 1.0, amounts)
         self.newton = Newton(fixed_point, gradient_unit, algorithm.l2_regularization)
 
@@ -85,7 +85,8 @@ class ScoredRows:
         """Put the rows, with their gradients, in the root of each of this round's trees."""
         scores, share = len(self.base_scores), self._algorithm.sample_share(self.root.rows)
         rows: Relation = self._table
-        kept = column("row_count") if self._has_merged_rows else integer(1)
+        layout = self._gradient_layout
+        kept = column("row_count") if "row_count" in layout.amounts else integer(1)
         if share < 1:
             rows, kept = self._drawn(rows, kept, round_ + 1, share), column("draws")
         if scores > 1:
@@ -96,7 +97,6 @@ class ScoredRows:
             self.newton.gradient_unit / self._weight_unit,
             self.newton.fixed_point.unit / self._weight_unit,
         )
-        layout = replace(self._layout, amounts=self.newton.fixed_point.columns)
         wanted = gradients.gradients(rows, layout, self._loss, kept, units, self._space.engine.dialect)
         table = self._gradients.replace(wanted, "gradients", "Work out each row's gradient and hessian.")
         return self._rows.routed(table, layout, scores)

@@ -22,10 +22,10 @@ MAX_SUMS_OF_SINGLE_ROWS = 4
 
 class Counter:
     def __init__(self, space: Workspace, layout: Layout) -> None:
-        self._space = space
         self._engine = space.engine
         self._layout = layout
         self._scratch = Scratch(space)
+        self._aside_scratch = Scratch(space)
         # Rows that were set aside before their count was asked for, and the totals that gave their scales.
         self._aside: tuple[exp.Table, Mapping[int, Totals]] | None = None
 
@@ -35,9 +35,9 @@ class Counter:
         table = self._engine.constants({"node": list(nodes), "place": range(len(nodes)), **scales})
         values = [column("node", "staged"), *layout.carried, *counts.row_values(form, [], len(nodes))]
         wanted = counts.counted_rows(rows, table, list({x.output_name: x for x in values}.values()))
-        self.close()
-        self._aside = self._space.store(wanted, "lighter", "Set aside the lighter children's rows."), nodes
-        return self._aside[0]
+        stored = self._aside_scratch.replace(wanted, "lighter", "Set aside the lighter children's rows.")
+        self._aside = stored, nodes
+        return stored
 
     def count(
         self, rows: Relation, form: HistogramFormat, nodes: Mapping[int, Totals], *, has_others: bool
@@ -90,8 +90,7 @@ class Counter:
 
     def close(self) -> None:
         self._scratch.clear()
-        if self._aside:
-            self._space.drop(self._aside[0])
+        self._aside_scratch.clear()
         self._aside = None
 
     def _grouping(self, nodes: Mapping[int, Totals]) -> FeatureGrouping:
